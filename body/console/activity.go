@@ -20,7 +20,7 @@ const (
 	maxFilterBytes = 1 << 10
 )
 
-var activityPage = parsePage("activity.html", "chart.html", "activity_parts.html")
+var activityPage = parsePage("activity.html", "chart.html", "badge.html")
 
 // A filter is the query string of the activity page.
 type filter struct {

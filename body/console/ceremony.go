@@ -77,9 +77,9 @@ var checkableKeys = []protocol.CredentialParameter{
 
 func (s *site) beginEnrolment(_ http.ResponseWriter, r *http.Request) (reply, error) {
 	token := r.PostFormValue("token")
-	name, ok := s.service.Invited(token)
-	if !ok {
-		return reply{}, errors.New(`this link is used, expired or incomplete; "verax operator enroll" gives a new one`)
+	name, err := s.service.Invited(token)
+	if err != nil {
+		return reply{}, err
 	}
 	// Every body here is the same relying party. With a handle of its own, a new passkey overwrites no other.
 	invited := user{handle: newNonce(), name: name}

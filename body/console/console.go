@@ -14,7 +14,7 @@ import (
 	"verax/body/operator"
 )
 
-// lookEvery is how soon an expired invitation, or a port that has come free, is noticed.
+// lookEvery is how soon an expired invitation, the last passkey's removal or a port that has come free is noticed.
 const lookEvery = 2 * time.Second
 
 // A Console listens only while there is a passkey or an invitation to register one.
@@ -26,7 +26,6 @@ type Console struct {
 	port    string
 	server  *http.Server // nil while closed
 	origin  string
-	linked  time.Time
 	stopped bool
 }
 
@@ -43,7 +42,6 @@ func (c *Console) Link(token string) (string, error) {
 	if err := c.open(); err != nil {
 		return "", err
 	}
-	c.linked = time.Now()
 	return c.origin + "/enroll#" + token, nil
 }
 
@@ -56,7 +54,6 @@ func (c *Console) Run(ctx context.Context) {
 		c.close()
 	}()
 	for failing := false; ctx.Err() == nil; {
-		changed := c.pages.service.PasskeysChanged()
 		err := c.adjust()
 		if err != nil && !failing {
 			c.pages.log.Error("the operator's page is not served", "err", err)
@@ -64,28 +61,25 @@ func (c *Console) Run(ctx context.Context) {
 		failing = err != nil
 		select {
 		case <-ctx.Done():
-		case <-changed:
 		case <-time.After(lookEvery):
 		}
 	}
 }
 
 func (c *Console) adjust() error {
+	// Look under the lock, so that the invitation behind any link that has been given is seen.
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	// In this order, an invitation that turns into a passkey meanwhile is seen as one of them.
 	inviting := c.pages.service.Inviting()
 	enrolled, err := c.pages.service.Passkeys()
 	if err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	if inviting || len(enrolled) > 0 {
 		return c.open()
 	}
-	// The invitation behind a link that was just given may not have been there to see.
-	if time.Since(c.linked) >= lookEvery {
-		c.close()
-	}
+	c.close()
 	return nil
 }
 

@@ -69,13 +69,12 @@ var silenceSoFar = regexp.MustCompile(`^no heartbeat for \S+ \(limit (\S+)\)`)
 func (p *pages) health(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), statusPatience)
 	defer cancel()
-	status, statusErr := p.service.Status(ctx, record.Actor{}, operator.None{})
-	servers, serversErr := p.service.Servers(ctx, record.Actor{}, operator.None{})
-	if err := errors.Join(statusErr, serversErr); err != nil {
+	status, err := p.service.Status(ctx, record.Actor{}, operator.None{})
+	if err != nil {
 		p.fail(w, r, http.StatusServiceUnavailable, err)
 		return
 	}
-	ledger := p.service.Ledger
+	ledger, servers := p.service.Ledger, p.service.Catalog.Servers()
 	p.render(w, r, healthPage, view{Title: "Health", Nav: "Health", Data: health{status, servers, max(ledger.Room(), 0), ledger.Now().UnixMilli()}})
 }
 

@@ -10,7 +10,7 @@ import (
 	"verax/ledger/audit"
 )
 
-var storyPage = parsePage("story.html", "activity_parts.html")
+var storyPage = parsePage("story.html", "badge.html")
 
 func (p *pages) story(w http.ResponseWriter, r *http.Request) {
 	unknown := fmt.Errorf("no decision has the ref %.80q; Activity lists them", r.PathValue("ref"))

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
-	"runtime"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -149,32 +146,12 @@ func (c Client) Halt(ctx context.Context, order pause.Order) (Delivery, error) {
 	return Delivery{Unreached: unreached}, nil
 }
 
-// StoredHolds lists the open holds of a body that does not answer.
-func (c Client) StoredHolds() ([]Hold, error) {
+// fromFiles reads the ledger of a body that does not answer.
+func fromFiles[T any](c Client, read func(*ledger.View) (T, error)) (found T, err error) {
 	snapshot, err := ledger.Read(ledger.At(string(c.Dir)))
 	if err != nil {
-		return nil, err
+		return found, err
 	}
 	defer snapshot.Close()
-	return openHolds(snapshot.View, time.Now())
-}
-
-// CommandLine is what an operator types to give verb to the body in dir.
-func CommandLine(verb string, dir config.Dir) string {
-	return "verax " + verb + " " + ShellWord(string(dir))
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-// ShellWord quotes word for a POSIX shell, or on Windows for PowerShell.
-func ShellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	escape := strings.NewReplacer(`'`, `'\''`)
-	if runtime.GOOS == "windows" {
-		// PowerShell ends a string at curly quotes too.
-		escape = strings.NewReplacer("'", "''", "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛")
-	}
-	return "'" + escape.Replace(word) + "'"
+	return read(snapshot.View)
 }

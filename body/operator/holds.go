@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 
 	"verax/body/gate"
@@ -42,6 +44,11 @@ func (s *Service) Pending(context.Context, record.Actor, None) ([]Hold, error) {
 	return openHolds(s.Ledger.View(), s.Ledger.Now())
 }
 
+// StoredHolds lists the open holds of a body that does not answer.
+func (c Client) StoredHolds() ([]Hold, error) {
+	return fromFiles(c, func(view *ledger.View) ([]Hold, error) { return openHolds(view, time.Now()) })
+}
+
 // An Offer is all that an operator is asked to approve.
 type Offer struct {
 	Hold
@@ -52,6 +59,18 @@ type Offer struct {
 	NeedsPasskey bool `json:"needsPasskey"`
 	// Page is the address of the operator's page, while it is served.
 	Page string `json:"page,omitzero"`
+}
+
+// maxIndentedBytes bounds the arguments that are laid out, which can multiply their size.
+const maxIndentedBytes = 256 << 10
+
+// ArgumentLines lays out the whole arguments for a person. Each line is still to be made visible.
+func (o Offer) ArgumentLines() []string {
+	arguments := jsontext.Value(o.Arguments)
+	if len(arguments) <= maxIndentedBytes {
+		_ = arguments.Indent(jsontext.WithIndent("  ")) // it is left as it was on an error
+	}
+	return strings.Split(string(arguments), "\n")
 }
 
 // Offer reads a waiting call from its signed record, and refuses one whose record is not sound.

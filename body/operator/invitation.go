@@ -20,8 +20,7 @@ const (
 	maxNameRunes   = 64
 )
 
-// ErrNotInvited means that a token is that of no live invitation.
-var ErrNotInvited = errors.New(`this link has been used, replaced or has expired; "verax operator enroll" prints a new one`)
+var errNotInvited = errors.New(`this link is used, replaced, expired or incomplete; "verax operator enroll" gives a new one`)
 
 // An Invitation is a link that enrols one passkey.
 type Invitation struct {
@@ -44,9 +43,6 @@ func (s *Service) Invite(_ context.Context, by record.Actor, name string) (Invit
 	if utf8.RuneCountInString(name) > maxNameRunes || name != strings.TrimSpace(name) || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return Invitation{}, fmt.Errorf("a name has at most %d printable characters, with no space at either end", maxNameRunes)
 	}
-	if s.ConsoleLink == nil {
-		return Invitation{}, errors.New("this body has no operator's page")
-	}
 	if name == "" {
 		name = by.By
 	}
@@ -54,7 +50,6 @@ func (s *Service) Invite(_ context.Context, by record.Actor, name string) (Invit
 	made := &invitation{name: name, token: record.Sum([]byte(token)), by: by, expiresAtMs: s.Ledger.Now().Add(invitationLife).UnixMilli()}
 	// First, since the page is open only while there is a passkey or an invitation.
 	s.invitation.Store(made)
-	defer s.notePasskeyChange()
 	link, err := s.ConsoleLink(token)
 	if err != nil {
 		made.spent.Store(true)
@@ -82,11 +77,11 @@ func (s *Service) invitationOf(token string) *invitation {
 func (s *Service) Inviting() bool { return s.liveInvitation() != nil }
 
 // Invited gives the operator's name, if token is that of the live invitation.
-func (s *Service) Invited(token string) (name string, ok bool) {
+func (s *Service) Invited(token string) (name string, err error) {
 	if i := s.invitationOf(token); i != nil {
-		return i.name, true
+		return i.name, nil
 	}
-	return "", false
+	return "", errNotInvited
 }
 
 // Enroll spends the invitation on a passkey, which takes the invitation's name.
@@ -96,7 +91,7 @@ func (s *Service) Enroll(ctx context.Context, token string, p Passkey) error {
 	defer s.enrolling.Unlock()
 	i := s.invitationOf(token)
 	if i == nil {
-		return ErrNotInvited
+		return errNotInvited
 	}
 	p.Operator = i.name
 	// A browser that leaves must not leave it in doubt whether the link was used.
@@ -104,6 +99,5 @@ func (s *Service) Enroll(ctx context.Context, token string, p Passkey) error {
 		return err
 	}
 	i.spent.Store(true)
-	s.notePasskeyChange()
 	return nil
 }

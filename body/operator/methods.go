@@ -12,7 +12,7 @@ const (
 
 // What the control socket offers. A new action takes a line here and a name in methods.
 var (
-	AskStatus  = method("status", quick, (*Service).Status)
+	askStatus  = method("status", quick, (*Service).Status)
 	AskPending = method("pending", quick, (*Service).Pending)
 	AskOffer   = method("offer", usual, (*Service).Offer)
 	Approve    = method("approve", usual, (*Service).Approve)
@@ -40,7 +40,7 @@ var (
 	RemovePasskey = method("remove-passkey", usual, (*Service).RemovePasskey)
 
 	methods = []served{
-		AskStatus, AskPending, AskOffer, Approve, Reject, halt, Resume, Revoke, Reload,
+		askStatus, AskPending, AskOffer, Approve, Reject, halt, Resume, Revoke, Reload,
 		AskLiveStatus, PlanMaintenance,
 		AskServers, AskDifference, Pin,
 		AskTenants, AskTenantOf, AskMail, TakeMail, PutMail,

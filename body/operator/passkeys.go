@@ -9,7 +9,6 @@ import (
 	"github.com/google/uuid"
 
 	"verax/body/gate"
-	"verax/ledger"
 	"verax/ledger/passkey"
 	"verax/ledger/record"
 )
@@ -31,30 +30,10 @@ func (s *Service) AllPasskeys(context.Context, record.Actor, None) ([]Passkey, e
 // AllPasskeys asks the body, and reads its files if it does not answer.
 func (c Client) AllPasskeys(ctx context.Context) ([]Passkey, error) {
 	all, err := askPasskeys.Call(ctx, c, None{})
-	if _, away := errors.AsType[*AwayError](err); !away {
-		return all, err
+	if _, away := errors.AsType[*AwayError](err); away {
+		return fromFiles(c, gate.ReadPasskeys)
 	}
-	snapshot, err := ledger.Read(ledger.At(string(c.Dir)))
-	if err != nil {
-		return nil, err
-	}
-	defer snapshot.Close()
-	return gate.ReadPasskeys(snapshot.View)
-}
-
-// PasskeysChanged has a value after an invitation, an enrolment or a removal. It is for one reader.
-func (s *Service) PasskeysChanged() <-chan struct{} { return s.passkeyChanges() }
-
-func (s *Service) passkeyChanges() chan struct{} {
-	s.makeChanges.Do(func() { s.changes = make(chan struct{}, 1) })
-	return s.changes
-}
-
-func (s *Service) notePasskeyChange() {
-	select {
-	case s.passkeyChanges() <- struct{}{}:
-	default:
-	}
+	return all, err
 }
 
 // RemovePasskey removes the one passkey that has this id, or else this name.
@@ -74,7 +53,6 @@ func (s *Service) RemovePasskey(ctx context.Context, by record.Actor, nameOrID s
 	case len(found) > 1:
 		return Passkey{}, fmt.Errorf(`%q has %d passkeys, and none was removed: name one by its id, which "verax operator list" shows`, nameOrID, len(found))
 	}
-	defer s.notePasskeyChange()
 	return found[0], s.Gate.Unenroll(ctx, by, found[0].ID)
 }
 

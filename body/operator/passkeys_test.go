@@ -53,7 +53,7 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 	offered := Passkey{Credential: key.Credential, RPID: key.RPID}
 	uninvited := func(token string) {
 		t.Helper()
-		if _, ok := s.Invited(token); ok || !errors.Is(s.Enroll(ctx, token, offered), ErrNotInvited) {
+		if _, err := s.Invited(token); err == nil || !errors.Is(s.Enroll(ctx, token, offered), errNotInvited) {
 			t.Fatalf("the token %q is taken", token)
 		}
 	}
@@ -75,7 +75,7 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 	check(t, s.ApproveWithPasskey(ctx, held.Ref, nonce, key.Assert(challenge)))
 	_, err = s.RemovePasskey(ctx, by, "laptop")
 	check(t, err)
-	if left, err := s.Passkeys(); len(left) > 0 || err != nil || s.Inviting() || len(s.PasskeysChanged()) != 1 {
+	if left, err := s.Passkeys(); len(left) > 0 || err != nil || s.Inviting() {
 		t.Errorf("left: %v, %v; inviting: %v", left, err, s.Inviting())
 	}
 	check(t, errors.Join(g.Close(), l.Close()))

@@ -5,7 +5,6 @@ import (
 
 	"verax/body/downstream"
 	"verax/body/downstream/pin"
-	"verax/ledger"
 	"verax/ledger/record"
 )
 
@@ -53,15 +52,13 @@ func (s *Service) Pin(_ context.Context, by record.Actor, shown Review) (None, e
 
 // StoredServers gives the pinned tools of the servers of a body that does not answer.
 func (c Client) StoredServers(specs []downstream.Spec) ([]Server, error) {
-	snapshot, err := ledger.Read(ledger.At(string(c.Dir)))
+	pins, err := fromFiles(c, pin.Read)
 	if err != nil {
 		return nil, err
 	}
-	defer snapshot.Close()
-	pins, err := pin.Read(snapshot.View)
 	var servers []Server
 	for _, spec := range specs {
 		servers = append(servers, Server{Prefix: spec.Prefix, State: "unknown", Tools: pins[spec.Prefix].Names()})
 	}
-	return servers, err
+	return servers, nil
 }

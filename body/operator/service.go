@@ -33,11 +33,9 @@ type Service struct {
 	// ConsoleLink gives the link of an invitation, and opens the operator's page if need be.
 	ConsoleLink func(token string) (string, error)
 
-	page        atomic.Pointer[string]
-	invitation  atomic.Pointer[invitation]
-	enrolling   sync.Mutex
-	changes     chan struct{}
-	makeChanges sync.Once
+	page       atomic.Pointer[string]
+	invitation atomic.Pointer[invitation]
+	enrolling  sync.Mutex
 }
 
 // SetPage notes where the operator's page is served; empty while it is not.

@@ -95,29 +95,24 @@ func (s *Status) count(view *ledger.View, now time.Time) error {
 
 // Status asks the body, and reads its files if it does not answer.
 func (c Client) Status(ctx context.Context) (Status, error) {
-	status, err := AskStatus.Call(ctx, c, None{})
-	if away, ok := errors.AsType[*AwayError](err); ok {
-		return c.storedStatus(away.State)
+	status, err := askStatus.Call(ctx, c, None{})
+	away, ok := errors.AsType[*AwayError](err)
+	if !ok {
+		return status, err
 	}
-	return status, err
-}
-
-func (c Client) storedStatus(state State) (Status, error) {
 	// Orders first: one that leaves the directory meanwhile is in the ledger by then.
 	found := pause.Read(c.Dir.Pause())
-	site := ledger.At(string(c.Dir))
-	snapshot, err := ledger.Read(site)
+	return fromFiles(c, func(view *ledger.View) (Status, error) { return c.storedStatus(away.State, found, view) })
+}
+
+func (c Client) storedStatus(state State, found []pause.Found, view *ledger.View) (Status, error) {
+	genesis, err := view.Genesis()
 	if err != nil {
 		return Status{}, err
 	}
-	defer snapshot.Close()
-	genesis, err := snapshot.Genesis()
-	if err != nil {
-		return Status{}, err
-	}
-	halt, haltErr := gate.ReadHalt(snapshot)
-	recorded, ordersErr := gate.RecentOrders(snapshot)
-	policyHash, policyErr := lastPolicy(snapshot.View)
+	halt, haltErr := gate.ReadHalt(view)
+	recorded, ordersErr := gate.RecentOrders(view)
+	policyHash, policyErr := lastPolicy(view)
 	status := Status{State: state, Origin: genesis.Origin, PolicyHash: policyHash, Halt: halt}
 	for _, f := range found {
 		isCause := halt != nil && slices.ContainsFunc(halt.Causes, func(c gate.Cause) bool { return c.Order == f.ID })
@@ -126,8 +121,8 @@ func (c Client) storedStatus(state State) (Status, error) {
 		}
 	}
 	status.Halted = halt != nil || len(status.Orders) > 0
-	countErr := status.count(snapshot.View, time.Now())
-	lifeErr := status.readLife(site, snapshot.View, time.Now())
+	countErr := status.count(view, time.Now())
+	lifeErr := status.readLife(ledger.At(string(c.Dir)), view, time.Now())
 	return status, errors.Join(haltErr, ordersErr, policyErr, countErr, lifeErr)
 }
 
@@ -141,10 +136,8 @@ func lastPolicy(view *ledger.View) (record.Hash, error) {
 		if err != nil {
 			return record.Hash{}, err
 		}
-		if entry.Control != nil {
-			if policy, ok := entry.Control.Action.(*record.Policy); ok {
-				return record.SumJSON(policy.Document)
-			}
+		if policy, ok := record.ActionOf[*record.Policy](entry); ok {
+			return record.SumJSON(policy.Document)
 		}
 		return record.Hash{}, fmt.Errorf("%w: entry %d is not the policy that the index names", ledger.ErrDamaged, index)
 	}

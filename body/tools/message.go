@@ -65,7 +65,7 @@ func (m Mailbox) send(permit *gate.Permit, args sendArguments) (gate.Settlement,
 	sent, err := settled(record.OK, queued{true, permit.Ref()})
 	return func(tx *ledger.Tx) (gate.Effect, error) {
 		caller := permit.Caller()
-		if _, err := deliver(tx, caller.Tenant, caller.Subject, Outbox, message); errors.Is(err, ErrBoxFull) {
+		if _, err := deliver(tx, caller.Tenant, caller.Subject, Outbox, message); errors.Is(err, errBoxFull) {
 			return answer(record.Failed, failure{ReasonOutboxFull})
 		} else if err != nil {
 			return gate.Effect{}, err

@@ -141,9 +141,9 @@ func TestBadArgumentsAreRefusedByName(t *testing.T) {
 func TestAFullOutboxRefusesUntilTheOperatorTakes(t *testing.T) {
 	b, ann := newBench(t), tenantOf("ann")
 	send := func() reply {
-		return b.call("ann", "message.send", `{"to":"a@ok.test","text":%q}`, strings.Repeat("x", MaxTextBytes))
+		return b.call("ann", "message.send", `{"to":"a@ok.test","text":%q}`, strings.Repeat("x", maxTextBytes))
 	}
-	const fit = maxBoxBytes/MaxTextBytes - 1
+	const fit = maxBoxBytes/maxTextBytes - 1
 	first := b.expect(send(), `"queued":true`)
 	for range fit - 1 {
 		b.expect(send(), `"queued":true`)
@@ -177,10 +177,10 @@ func TestAnInboxIsOneTenantsAndBounded(t *testing.T) {
 	if want := []Tenant{{ann, "ann", 2, 0}, {tenantOf("bob"), "bob", 0, 0}, {tenantOf("cy"), "cy", 0, 0}}; !slices.Equal(tenants, want) {
 		t.Errorf("listed %v, %v", tenants, err)
 	}
-	for i := 0; i < maxBoxBytes/MaxTextBytes && err == nil; i++ {
-		_, err = b.Put(t.Context(), operator, ann, strings.Repeat("x", MaxTextBytes))
+	for i := 0; i < maxBoxBytes/maxTextBytes && err == nil; i++ {
+		_, err = b.Put(t.Context(), operator, ann, strings.Repeat("x", maxTextBytes))
 	}
-	if !errors.Is(err, ErrBoxFull) {
+	if !errors.Is(err, errBoxFull) {
 		t.Errorf("the inbox did not fill: %v", err)
 	}
 }
