@@ -59,29 +59,46 @@ func (v *View) entries(from, to int64, way direction) iter.Seq2[record.Stored, e
 	}
 }
 
-// Entry gives one entry, stored and decoded.
-func (v *View) Entry(index int64) (record.Stored, record.Entry, error) {
-	for stored, err := range v.Entries(index, index+1) {
-		if err != nil {
-			return stored, record.Entry{}, err
-		}
-		entry, err := record.Parse(stored.Signed)
-		if err != nil {
-			err = fmt.Errorf("entry %d: %w", index, err)
-		}
-		return stored, entry, err
+// A Range is a function such as View.Entries, from which its methods read single entries.
+type Range func(from, to int64) iter.Seq2[record.Stored, error]
+
+// Stored gives one entry as it is stored.
+func (r Range) Stored(index int64) (record.Stored, error) {
+	for stored, err := range r(index, index+1) {
+		return stored, err
 	}
-	return record.Stored{}, record.Entry{}, fmt.Errorf("entry %d is missing", index)
+	return record.Stored{}, fmt.Errorf("entry %d is missing", index)
+}
+
+// Entry gives one entry, stored and decoded.
+func (r Range) Entry(index int64) (record.Stored, record.Entry, error) {
+	stored, err := r.Stored(index)
+	if err != nil {
+		return stored, record.Entry{}, err
+	}
+	entry, err := record.Parse(stored.Signed)
+	if err != nil {
+		err = fmt.Errorf("entry %d: %w", index, err)
+	}
+	return stored, entry, err
 }
 
 // Genesis gives the first entry's details, if its format is one that this version reads.
-func (v *View) Genesis() (*record.Genesis, error) {
-	_, entry, err := v.Entry(0)
+func (r Range) Genesis() (*record.Genesis, error) {
+	_, entry, err := r.Entry(0)
 	if err != nil {
 		return nil, err
 	}
 	return entry.Genesis()
 }
+
+// Entry is Range.Entry.
+func (v *View) Entry(index int64) (record.Stored, record.Entry, error) {
+	return Range(v.Entries).Entry(index)
+}
+
+// Genesis is Range.Genesis.
+func (v *View) Genesis() (*record.Genesis, error) { return Range(v.Entries).Genesis() }
 
 // Find looks a ref up in the index.
 func (v *View) Find(ref uuid.UUID) (position Position, found bool, err error) {
@@ -89,10 +106,17 @@ func (v *View) Find(ref uuid.UUID) (position Position, found bool, err error) {
 	if value == nil {
 		return Position{}, false, err
 	}
-	if position, err = decodePosition(value); position.Effects >= v.size {
-		position.Effects = 0
+	position, err = decodePosition(value)
+	position, found = position.Within(v.size)
+	return position, found && err == nil, err
+}
+
+// Within gives the position as it was when there were size entries, and whether there was one.
+func (p Position) Within(size int64) (Position, bool) {
+	if p.Effects >= size {
+		p.Effects = 0
 	}
-	return position, err == nil && position.Decision < v.size, err
+	return p, p.Decision < size
 }
 
 // Mentions gives the indexes of the later entries about a hold, oldest first.

@@ -1,10 +1,13 @@
-// Package audit opens a source of evidence, and verifies or lists it. It needs
-// no private key and no running body, and it changes no byte.
+// Package audit opens a source of evidence, and verifies, lists, explains or exports it.
+// It needs no private key and no running body, and it changes no byte.
 package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 
 	"github.com/google/uuid"
 
@@ -16,29 +19,73 @@ import (
 
 // A Source is a ledger as it was when it was opened.
 type Source struct {
-	view       *history
-	checkpoint []byte
-	snapshot   *ledger.Snapshot // nil for a bundle
-	close      func()
+	// Exactly one of these two is set.
+	snapshot *ledger.Snapshot
+	bundle   *bundle.Bundle
+
+	evidence verify.Source
+	view     *history
 }
 
 // Open reads the state directory or bundle at path.
 func Open(path string) (*Source, error) {
-	if bundle.At(path) {
-		return openBundle(path)
+	s, err := openEvidence(path)
+	if err != nil {
+		return nil, err
 	}
+	if s.bundle == nil {
+		s.view = storeHistory(s.snapshot.View)
+	} else if s.view, err = bundleHistory(s.bundle); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// openEvidence gives a source with no view, for which a bundle would be indexed in memory.
+func openEvidence(path string) (*Source, error) {
 	if isJSONL(path) {
 		return nil, fmt.Errorf("%s holds a JSONL ledger, which only \"verax verify\" reads", path)
+	}
+	if bundle.At(path) {
+		b, err := bundle.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		return &Source{bundle: b, evidence: verify.Source{
+			Entries: b.Entries(), Checkpoint: b.Checkpoint, Cosigned: cosignedInBundle(b), WithoutArguments: !b.Manifest.Arguments,
+		}}, nil
 	}
 	snapshot, err := ledger.Read(ledger.At(path))
 	if err != nil {
 		return nil, err
 	}
-	return &Source{storeHistory(snapshot.View), snapshot.Checkpoint, snapshot, snapshot.Close}, nil
+	return &Source{snapshot: snapshot, evidence: verify.Source{
+		Entries: snapshot.Entries(0, snapshot.Size()), Checkpoint: snapshot.Checkpoint, Cosigned: cosignedInStore(snapshot.View),
+		Find: func(ref uuid.UUID) (verify.Position, bool, error) {
+			position, found, err := snapshot.Find(ref)
+			return verify.Position(position), found, err
+		},
+	}}, nil
+}
+
+// isJSONL is false for a bundle, which has a decisions.jsonl too, and beside a store,
+// so that stray files cannot answer for a damaged ledger.
+func isJSONL(path string) bool {
+	_, err := os.Lstat(ledger.At(path).Store())
+	return errors.Is(err, fs.ErrNotExist) && jsonl.Holds(path) && !bundle.At(path)
 }
 
 // Close lets go of the files.
-func (s *Source) Close() { s.close() }
+func (s *Source) Close() {
+	if s.bundle != nil {
+		s.bundle.Close()
+	} else {
+		s.snapshot.Close()
+	}
+}
+
+func (s *Source) isExcerpt() bool { return s.bundle != nil && s.bundle.Manifest.IsExcerpt() }
 
 // loss names what a store lacks, which its entries alone need not show.
 func (s *Source) loss() error {
@@ -48,37 +95,28 @@ func (s *Source) loss() error {
 	return s.snapshot.Whole()
 }
 
-func (s *Source) evidence() verify.Source {
-	return verify.Source{
-		Entries:    s.snapshot.Entries(0, s.snapshot.Size()),
-		Checkpoint: s.snapshot.Checkpoint,
-		Cosigned:   s.view.cosigned,
-		Find: func(ref uuid.UUID) (verify.Position, bool, error) {
-			position, found, err := s.snapshot.Find(ref)
-			return verify.Position(position), found, err
-		},
-	}
-}
-
 // Verify checks the source at path. One that does not open gets a failing report
 // too; the only error is that of ctx.
 func Verify(ctx context.Context, path string, options verify.Options) (*verify.Report, error) {
-	// First, since a bundle has a decisions.jsonl too.
-	if bundle.At(path) {
-		return verifyBundle(ctx, path, options)
-	}
 	if isJSONL(path) {
 		return jsonl.Verify(ctx, path, options)
 	}
-	source, err := Open(path)
+	source, err := openEvidence(path)
 	if err != nil {
 		return verify.Refused(verify.Storage, err), nil
 	}
 	defer source.Close()
-	report, err := verify.Ledger(ctx, source.evidence(), options)
+	return source.verify(ctx, options)
+}
+
+func (s *Source) verify(ctx context.Context, options verify.Options) (*verify.Report, error) {
+	if s.isExcerpt() {
+		return verify.Excerpt(ctx, s.evidence, s.bundle.Manifest.Ref, s.bundle.Proofs, options)
+	}
+	report, err := verify.Ledger(ctx, s.evidence, options)
 	if err == nil && report.OK {
 		// The entries can be sound where the store has lost state, or what a heartbeat signed.
-		if loss := source.loss(); loss != nil {
+		if loss := s.loss(); loss != nil {
 			return verify.Refused(verify.Storage, loss), nil
 		}
 	}

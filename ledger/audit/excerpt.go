@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -79,22 +80,15 @@ func (s selection) takeCall(ref uuid.UUID) error {
 	if _, err := s.takeDecision(hold); err != nil {
 		return err
 	}
-	for index, err := range s.view.Mentions(hold) {
-		if err == nil && index < s.view.Size() {
-			err = s.takeMention(hold, index)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.view.mentioning(hold, func(stored record.Stored) error { return s.takeMention(hold, stored) })
 }
 
 // takeMention leaves out a hold's refusals, of which a caller can cause any number.
-func (s selection) takeMention(hold uuid.UUID, index int64) error {
-	stored, entry, err := s.view.Entry(index)
+func (s selection) takeMention(hold uuid.UUID, stored record.Stored) error {
+	index := stored.Index
+	entry, err := record.Parse(stored.Signed)
 	if err != nil {
-		return err
+		return fmt.Errorf("entry %d: %w", index, err)
 	}
 	if c := entry.Control; c != nil && slices.Contains(record.Mentions(c.Action), hold) {
 		s.entries[index] = stored
@@ -103,8 +97,8 @@ func (s selection) takeMention(hold uuid.UUID, index int64) error {
 		}
 		return nil
 	}
-	if context, err := contextOf(stored, entry.Decision); err != nil || context.Hold != hold {
-		return fmt.Errorf("entry %d: the index lists it under a hold that it does not name", index)
+	if !namesHold(stored, entry.Decision, hold) {
+		return fmt.Errorf("entry %d: %s", index, notOfHold)
 	}
 	if entry.Decision.Verdict != record.Allow {
 		return nil
@@ -159,13 +153,11 @@ func (s selection) takeDecision(ref uuid.UUID) (hold uuid.UUID, err error) {
 			return hold, err
 		}
 	}
-	for index, err := range s.view.Controls(&record.Policy{}, position.Decision) {
-		if err == nil {
-			err = s.takeOther(index)
-		}
-		return hold, err
+	policy, err := s.view.newest(&record.Policy{}, position.Decision)
+	if err != nil || policy == 0 {
+		return hold, cmp.Or(err, fmt.Errorf("entry %d: no policy was recorded before it", position.Decision))
 	}
-	return hold, fmt.Errorf("entry %d: no policy was recorded before it", position.Decision)
+	return hold, s.takeOther(policy)
 }
 
 func (s selection) takeOther(index int64) error {

@@ -16,9 +16,6 @@ import (
 // ErrNotFound says that no decision has the ref.
 var ErrNotFound = errors.New("no decision has this ref")
 
-// maxStoryRefusals bounds a hold's story, to which a caller can add denials at will.
-const maxStoryRefusals = 20
-
 // Explain is the function Explain on a source. What the store has lost is a finding,
 // or the error if the call cannot be read: it may be among what was lost.
 func (s *Source) Explain(ref uuid.UUID) (*Explanation, error) {
@@ -32,7 +29,7 @@ func (s *Source) Explain(ref uuid.UUID) (*Explanation, error) {
 	return x, err
 }
 
-// Explain reads and checks the entries about one decision, and no others. So it
+// Explain reads and checks the entries that it shows of one decision. So it
 // does not show that they are part of an unbroken history: Verify does.
 func Explain(view *ledger.View, ref uuid.UUID) (*Explanation, error) {
 	return explain(storeHistory(view), ref)
@@ -114,12 +111,16 @@ func (x *explainer) find(check verify.Name, entry int64, text string) {
 	x.Findings = append(x.Findings, verify.Problem{Check: check, Entry: entry, Text: text})
 }
 
-// read examines an entry. One that does not decode is a finding, and of no kind.
 func (x *explainer) read(index int64) (record.Stored, record.Entry, error) {
-	stored, err := x.view.stored(index)
+	stored, err := x.view.Stored(index)
 	if err != nil {
 		return stored, record.Entry{}, err
 	}
+	return stored, x.examine(stored), nil
+}
+
+// examine checks an entry. One that does not decode is a finding, and of no kind.
+func (x *explainer) examine(stored record.Stored) record.Entry {
 	entry, problems := verify.Examine(x.keys, stored)
 	for _, problem := range problems {
 		if x.view.withheld && problem.Check == verify.ArgumentsBinding {
@@ -129,7 +130,7 @@ func (x *explainer) read(index int64) (record.Stored, record.Entry, error) {
 			x.Findings = append(x.Findings, problem)
 		}
 	}
-	return stored, entry, nil
+	return entry
 }
 
 func (x *explainer) readDecision() error {
@@ -150,24 +151,17 @@ func (x *explainer) readDecision() error {
 }
 
 func (x *explainer) readRule() error {
-	for index, err := range x.view.Controls(&record.Policy{}, x.Entry) {
-		if err != nil {
-			return err
-		}
-		_, entry, err := x.read(index)
-		if err != nil {
-			return err
-		}
-		if entry.Control != nil {
-			if policy, ok := entry.Control.Action.(*record.Policy); ok {
-				x.takeRule(policy)
-				return nil
-			}
-		}
-		break
+	index, err := x.view.newest(&record.Policy{}, x.Entry)
+	if err != nil {
+		return err
 	}
-	x.find(verify.Policy, x.Entry, "no policy can be read before it")
-	return nil
+	_, entry, err := x.read(index)
+	if policy, ok := record.ActionOf[*record.Policy](entry); ok {
+		x.takeRule(policy)
+	} else {
+		x.find(verify.Policy, x.Entry, "no policy can be read before it")
+	}
+	return err
 }
 
 func (x *explainer) takeRule(policy *record.Policy) {
@@ -217,14 +211,12 @@ func (x *explainer) readEffect(index int64) error {
 // checkInFlight looks for a start or a stop, across which no allow stays open.
 func (x *explainer) checkInFlight() error {
 	for _, action := range []record.Action{&record.Start{}, &record.Stop{}} {
-		for newest, err := range x.view.Controls(action, x.view.Size()) {
-			if err != nil {
-				return err
-			}
-			if newest > x.Entry {
-				x.find(verify.EffectsComplete, x.Entry, fmt.Sprintf("the allow has no row before the %s in entry %d", action.Name(), newest))
-				return nil
-			}
+		newest, err := x.view.newest(action, x.view.size)
+		if err != nil {
+			return err
+		}
+		if newest > x.Entry {
+			x.find(verify.EffectsComplete, x.Entry, fmt.Sprintf("the allow has no row before the %s in entry %d", action.Name(), newest))
 			break
 		}
 	}

@@ -2,6 +2,8 @@ package audit
 
 import (
 	"errors"
+	"fmt"
+	"iter"
 	"slices"
 	"testing"
 
@@ -41,5 +43,92 @@ func TestExplainFindsWhatDoesNotBind(t *testing.T) {
 	}
 	if _, err := Explain(w.View(), uuid.New()); !errors.Is(err, ErrNotFound) {
 		t.Errorf("an unknown ref gave %v", err)
+	}
+}
+
+// deniedHold records a hold, its denials with gap other calls after each, and its rejection.
+func (w *writer) deniedHold(denials, gap int) ledger.Receipt {
+	hold := w.commit(w.draft(record.Defer, true))[0]
+	for range denials {
+		drafts := []ledger.Draft{w.denial(hold.Ref)}
+		for range gap {
+			drafts = append(drafts, w.draft(record.Deny, true))
+		}
+		w.commit(drafts...)
+	}
+	check(w.t, w.Record(record.Body(), &record.Reject{Held: record.Held{Hold: hold.Ref, HoldHash: hold.Hash}}))
+	return hold
+}
+
+func (w *writer) denial(hold uuid.UUID) *ledger.Decision {
+	draft := w.draft(record.Deny, true)
+	draft.Context.Hold = hold
+	return draft
+}
+
+func TestAStoryChecksWhatItShowsAndCountsTheRest(t *testing.T) {
+	w := newWriter(t)
+	t.Cleanup(func() { check(t, w.Close()) })
+	for _, gap := range []int{0, 2, maxSkipped + 1} {
+		hold := w.deniedHold(maxStoryRefusals+5, gap)
+		denial := func(n int) int64 { return hold.Index + 1 + int64(n*(gap+1)) }
+		reject := denial(maxStoryRefusals + 5)
+		spoilt := func(index int64, spoil func(*record.Stored)) *Explanation {
+			view := storeHistory(w.View())
+			view.reader = spoiler{view.reader, index, spoil}
+			x, err := explain(view, hold.Ref)
+			check(t, err)
+			return x
+		}
+		x := spoilt(-1, nil)
+		if events := x.Hold.Events; len(x.Findings) > 0 || x.Hold.MoreRefusals != 5 || len(events) != maxStoryRefusals+2 || events[len(events)-1].Entry != reject {
+			t.Errorf("gap %d: got %+v and %q", gap, x.Hold, x.Findings)
+		}
+		signature := func(s *record.Stored) { s.Signed[len(s.Signed)-40]++ }
+		for index, spoil := range map[int64]func(*record.Stored){
+			denial(maxStoryRefusals - 1): signature,
+			denial(maxStoryRefusals):     func(s *record.Stored) { s.Context[0]++ },
+			reject:                       signature,
+		} {
+			if x := spoilt(index, spoil); len(x.Findings) == 0 || x.Findings[0].Entry != index {
+				t.Errorf("gap %d, entry %d: got %q", gap, index, x.Findings)
+			}
+		}
+	}
+}
+
+// A spoiler changes one entry as it is read.
+type spoiler struct {
+	reader
+	index int64
+	spoil func(*record.Stored)
+}
+
+func (s spoiler) Entries(from, to int64) iter.Seq2[record.Stored, error] {
+	return func(yield func(record.Stored, error) bool) {
+		for stored, err := range s.reader.Entries(from, to) {
+			if stored.Index == s.index {
+				s.spoil(&stored)
+			}
+			if !yield(stored, err) {
+				return
+			}
+		}
+	}
+}
+
+func BenchmarkExplainAHoldWith5000Denials(b *testing.B) {
+	for _, gap := range []int{0, 20} {
+		b.Run(fmt.Sprintf("%d calls apart", gap), func(b *testing.B) {
+			w := newWriter(b)
+			hold := w.deniedHold(5000, gap)
+			check(b, w.Close())
+			source := open(b, w.site.Dir)
+			for b.Loop() {
+				if x, err := source.Explain(hold.Ref); err != nil || x.Hold.MoreRefusals != 5000-maxStoryRefusals {
+					b.Fatal(x, err)
+				}
+			}
+		})
 	}
 }

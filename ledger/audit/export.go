@@ -7,6 +7,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -51,7 +52,7 @@ func Export(ctx context.Context, path string, order Order) (*Exported, error) {
 	}
 	defer source.Close()
 	switch {
-	case source.view.excerpt:
+	case source.isExcerpt():
 		return nil, fmt.Errorf("%s is an excerpt: copy it as it is, or export from the whole ledger", path)
 	case source.view.withheld && order.WithArguments:
 		return nil, fmt.Errorf("%s is a bundle that was exported without arguments", path)
@@ -96,8 +97,8 @@ func openCovered(ctx context.Context, path string) (source *Source, wanted int64
 	if source, err = Open(path); err != nil {
 		return nil, 0, err
 	}
-	wanted = source.view.Size()
-	if source.snapshot == nil || source.checkpoint == nil || claimedSize(source.checkpoint) >= wanted {
+	wanted = source.view.size
+	if source.snapshot == nil || source.evidence.Checkpoint == nil || claimedSize(source.evidence.Checkpoint) >= wanted {
 		return source, wanted, nil
 	}
 	source.Close()
@@ -135,7 +136,7 @@ func (e *export) chooseHead(source *Source) (err error) {
 	if e.head, err = source.head(); err != nil {
 		return err
 	}
-	e.Checkpoint = source.checkpoint
+	e.Checkpoint = source.evidence.Checkpoint
 	stored, err := source.view.cosigned()
 	if err != nil {
 		return err
@@ -145,20 +146,17 @@ func (e *export) chooseHead(source *Source) (err error) {
 		if err != nil {
 			return fmt.Errorf("the stored cosignature of key %s: %w", cosigned.Key.Key.ID(), err)
 		}
-		if head.Size > e.head.Size && head.Size <= source.view.Size() {
+		if head.Size > e.head.Size && head.Size <= source.view.size {
 			e.head, e.Checkpoint = head, signed
 		}
 	}
 	e.view, e.recorded = source.view.upTo(e.head.Size), map[record.Watcher]int64{}
-	for index, err := range source.view.Controls(&record.Watcher{}, source.view.Size()) {
-		var watcher *record.Watcher
-		if err == nil {
-			watcher, err = signedAction[*record.Watcher](source.view, genesis.Keys, index)
-		}
-		if err != nil {
-			return err
-		}
-		e.recorded[*watcher] = index
+	watchers, err := signedControls(source.view, genesis.Keys, &record.Watcher{})
+	if err != nil {
+		return err
+	}
+	for _, watcher := range slices.Backward(watchers) {
+		e.recorded[*watcher.action] = watcher.index
 	}
 	for _, cosigned := range stored {
 		// A first cosignature counts only with the control that names its key.
@@ -175,14 +173,14 @@ func (s *Source) head() (head checkpoint.Head, err error) {
 	if err != nil {
 		return head, err
 	}
-	if s.checkpoint == nil {
+	if s.evidence.Checkpoint == nil {
 		return head, errors.New("the checkpoint, public/checkpoint, is missing")
 	}
-	if head, err = checkpoint.OpenHead(s.checkpoint, genesis.Keys.Checkpoint); err != nil {
+	if head, err = checkpoint.OpenHead(s.evidence.Checkpoint, genesis.Keys.Checkpoint); err != nil {
 		return head, fmt.Errorf("the checkpoint: %w", err)
 	}
-	if head.Size > s.view.Size() {
-		return head, fmt.Errorf("the ledger has %d entries, and its checkpoint signed %d", s.view.Size(), head.Size)
+	if head.Size > s.view.size {
+		return head, fmt.Errorf("the ledger has %d entries, and its checkpoint signed %d", s.view.size, head.Size)
 	}
 	return head, nil
 }

@@ -112,7 +112,7 @@ func newSample(t *testing.T) *sample {
 	check(t, w.Close())
 
 	s := &sample{Source: open(t, w.site.Dir), dir: w.site.Dir, keys: w.keys.Public(), early: early}
-	for stored, err := range s.evidence().Entries {
+	for stored, err := range s.evidence.Entries {
 		check(t, err)
 		s.entries = append(s.entries, stored)
 	}

@@ -63,7 +63,7 @@ func Follow(ctx context.Context, path string, query Query) iter.Seq2[Line, error
 			if !more || !yield(Line{}, nil) || !sleep(ctx, min(4*opening, 2*time.Second)) {
 				return
 			}
-			awaitCheckpoint(ctx, path, func(signed []byte) bool { return !bytes.Equal(signed, source.checkpoint) })
+			awaitCheckpoint(ctx, path, func(signed []byte) bool { return !bytes.Equal(signed, source.evidence.Checkpoint) })
 		}
 	}
 }

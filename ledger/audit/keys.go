@@ -1,8 +1,9 @@
 package audit
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
-	"iter"
 	"slices"
 
 	"verax/checkpoint"
@@ -42,88 +43,68 @@ func (s *Source) Keys() (*Keys, error) {
 		return nil, err
 	}
 	own := genesis.Keys
-	if _, err := signedAction[*record.Genesis](view, own, 0); err != nil {
+	if _, err := signedAction(view, own, &record.Genesis{}, 0); err != nil {
 		return nil, err
 	}
-	cosigned, err := view.cosigned()
-	if err != nil {
+	cosigned, cosignedErr := view.cosigned()
+	watchers, watchersErr := signedControls(view, own, &record.Watcher{})
+	halts, haltsErr := signedControls(view, own, &record.Halt{})
+	if err := cmp.Or(cosignedErr, watchersErr, haltsErr); err != nil {
 		return nil, err
 	}
-	var watchers []Key
-	for watcher, err := range watchersIn(view, own) {
-		if err != nil {
-			return nil, err
-		}
-		key := newKey(string(watcher.Role), watcher.Key)
-		if i := slices.IndexFunc(cosigned, func(c verify.Cosigned) bool { return c.Watcher() == watcher }); i >= 0 {
+	keys := []Key{newKey("record", own.Record), newKey("effect", own.Effect), newKey("checkpoint", own.Checkpoint)}
+	for _, watcher := range watchers {
+		key := newKey(string(watcher.action.Role), watcher.action.Key)
+		if i := slices.IndexFunc(cosigned, func(c verify.Cosigned) bool { return c.Watcher() == *watcher.action }); i >= 0 {
 			key.Verifier = cosigned[i].Key
 		}
-		watchers = append(watchers, key)
+		keys = append(keys, key)
 	}
-	slices.Reverse(watchers)
-	ordering, err := orderKeys(view, own, genesis.Origin)
-	if err != nil {
-		return nil, err
-	}
-	for _, signer := range ordering {
-		key := newKey(string(record.Watchdog), signer)
-		if !slices.Contains(watchers, key) {
-			watchers = append(watchers, key)
+	for _, halt := range halts {
+		order, err := pause.Parse(halt.action.Signed)
+		if err != nil || order.Key.IsZero() || order.Origin != genesis.Origin {
+			continue
+		}
+		if key := newKey(string(record.Watchdog), order.Key); !slices.Contains(keys, key) {
+			keys = append(keys, key)
 		}
 	}
-	body := []Key{newKey("record", own.Record), newKey("effect", own.Effect), newKey("checkpoint", own.Checkpoint)}
-	return &Keys{genesis.Origin, checkpoint.VerifierKey{Name: genesis.Origin, Key: own.Checkpoint}, append(body, watchers...)}, nil
+	return &Keys{genesis.Origin, checkpoint.VerifierKey{Name: genesis.Origin, Key: own.Checkpoint}, keys}, nil
 }
 
-// orderKeys gives the key of each signed pause order for this origin, oldest first.
-func orderKeys(view *history, keys record.PublicKeys, origin string) (signers []checkpoint.PublicKey, err error) {
-	for index, err := range view.Controls(&record.Halt{}, view.Size()) {
+type control[A record.Action] struct {
+	index  int64
+	action A
+}
+
+// signedControls checks the controls of one kind, and gives them oldest first.
+func signedControls[A record.Action](view *history, keys record.PublicKeys, kind A) (controls []control[A], err error) {
+	for index, err := range view.Controls(kind, view.size) {
 		if err != nil {
 			return nil, err
 		}
-		halt, err := signedAction[*record.Halt](view, keys, index)
+		action, err := signedAction(view, keys, kind, index)
 		if err != nil {
 			return nil, err
 		}
-		if order, err := pause.Parse(halt.Signed); err == nil && !order.Key.IsZero() && order.Origin == origin {
-			signers = append(signers, order.Key)
-		}
+		controls = append(controls, control[A]{index, action})
 	}
-	slices.Reverse(signers)
-	return signers, nil
+	slices.Reverse(controls)
+	return controls, nil
 }
 
-// watchersIn gives the watchers that signed controls name, newest first. An error ends it.
-func watchersIn(view *history, keys record.PublicKeys) iter.Seq2[record.Watcher, error] {
-	return func(yield func(record.Watcher, error) bool) {
-		for index, err := range view.Controls(&record.Watcher{}, view.Size()) {
-			var watcher *record.Watcher
-			if err == nil {
-				watcher, err = signedAction[*record.Watcher](view, keys, index)
-			}
-			if err != nil {
-				yield(record.Watcher{}, err)
-				return
-			}
-			if !yield(*watcher, nil) {
-				return
-			}
-		}
-	}
-}
-
-func signedAction[A record.Action](view *history, keys record.PublicKeys, index int64) (action A, err error) {
-	stored, _, err := view.Entry(index)
+func signedAction[A record.Action](view *history, keys record.PublicKeys, kind A, index int64) (action A, err error) {
+	stored, err := view.Stored(index)
 	if err != nil {
 		return action, err
 	}
 	entry, problems := verify.Examine(keys, stored)
 	if len(problems) > 0 {
-		return action, fmt.Errorf("%s", problems[0])
+		return action, errors.New(problems[0].String())
 	}
 	action, ok := record.ActionOf[A](entry)
 	if !ok {
-		return action, fmt.Errorf("entry %d is listed as a %s control, and is none", index, action.Name())
+		return action, fmt.Errorf("entry %d is listed as a %s control, and is none", index, kind.Name())
 	}
 	return action, nil
 }

@@ -48,7 +48,7 @@ func (q Query) spans(atMs int64) bool {
 // span finds the entries to read. For Last it reads from the end, and no further than it must.
 func (q Query) span(view *history) (from, to int64, err error) {
 	from, to, err = view.Span(q.Since, q.Until)
-	if to = min(to, view.Size()); err != nil || q.Last <= 0 {
+	if to = min(to, view.size); err != nil || q.Last <= 0 {
 		return from, to, err
 	}
 	wanted, rows := q.Last, newRows(view)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"verax/ledger/bundle"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 	"verax/policy"
@@ -29,37 +28,18 @@ type Spend struct {
 // Spends verifies the state directory or whole bundle at path, and gives its spends,
 // oldest first. They are taken from the very bytes that were checked.
 func Spends(ctx context.Context, path string, options verify.Options) ([]Spend, error) {
-	if !bundle.At(path) && isJSONL(path) {
-		return nil, errors.New("this is a JSONL ledger; spends are read from a state directory or a bundle")
+	source, err := openEvidence(path)
+	if err != nil {
+		return nil, fmt.Errorf("not verified: %w", err)
 	}
-	var (
-		evidence verify.Source
-		withheld bool
-		whole    = func() error { return nil }
-	)
-	if bundle.At(path) {
-		b, err := bundle.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		defer b.Close()
-		if b.Manifest.IsExcerpt() {
-			return nil, errors.New("this bundle holds one call, so every other charge would seem a ghost; export the ledger without --ref")
-		}
-		evidence, withheld = bundleEvidence(b), !b.Manifest.Arguments
-	} else {
-		source, err := Open(path)
-		if err != nil {
-			return nil, fmt.Errorf("not verified: %w", err)
-		}
-		defer source.Close()
-		evidence, whole = source.evidence(), source.snapshot.Whole
+	defer source.Close()
+	if source.isExcerpt() {
+		return nil, errors.New("this bundle holds one call, so every other charge would seem a ghost; export the ledger without --ref")
 	}
-
 	book := spendBook{open: map[uuid.UUID]int{}}
 	var unread error
-	entries := evidence.Entries
-	evidence.Entries = func(yield func(record.Stored, error) bool) {
+	entries := source.evidence.Entries
+	source.evidence.Entries = func(yield func(record.Stored, error) bool) {
 		for stored, err := range entries {
 			if err == nil && unread == nil {
 				unread = book.see(stored)
@@ -69,18 +49,13 @@ func Spends(ctx context.Context, path string, options verify.Options) ([]Spend, 
 			}
 		}
 	}
-	report, err := verify.Ledger(ctx, evidence, options)
-	if err != nil {
+	switch report, err := source.verify(ctx, options); {
+	case err != nil:
 		return nil, err
-	}
-	if withheld {
-		report = report.WithoutArguments()
-	}
-	if !report.OK {
+	case !report.OK:
 		return nil, fmt.Errorf("not verified: %s", report.Problems[0])
-	}
-	if err := errors.Join(whole(), unread); err != nil {
-		return nil, fmt.Errorf("not verified: %w", err)
+	case unread != nil:
+		return nil, fmt.Errorf("not verified: %w", unread)
 	}
 	return book.close()
 }
@@ -114,7 +89,7 @@ func (b *spendBook) see(stored record.Stored) error {
 			}
 		}
 	case entry.Control != nil:
-		if p, ok := entry.Control.Action.(*record.Policy); ok {
+		if p, ok := record.ActionOf[*record.Policy](entry); ok {
 			b.policies = append(b.policies, bytes.Clone(p.Document))
 		}
 	case entry.Decision.Verdict == record.Allow:

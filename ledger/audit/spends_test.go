@@ -27,7 +27,7 @@ func TestSpendsAreThoseThatMayHaveRun(t *testing.T) {
 	check(t, w.Close())
 
 	book := spendBook{open: map[uuid.UUID]int{}}
-	for stored, err := range open(t, w.site.Dir).evidence().Entries {
+	for stored, err := range open(t, w.site.Dir).evidence.Entries {
 		check(t, err)
 		check(t, book.see(stored))
 	}

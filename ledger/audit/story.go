@@ -10,6 +10,9 @@ import (
 	"verax/ledger/verify"
 )
 
+// maxStoryRefusals bounds a hold's story, to which a caller can add denials at will.
+const maxStoryRefusals = 20
+
 // A story is a Hold in the making.
 type story struct {
 	Hold
@@ -35,16 +38,13 @@ func (x *explainer) readHold() error {
 	} else if err != nil {
 		return err
 	}
-	if err := x.tell(&s, position.Decision); err != nil {
+	deferred, err := x.view.Stored(position.Decision)
+	if err != nil {
 		return err
 	}
-	for index, err := range x.view.Mentions(s.Ref) {
-		if err == nil {
-			err = x.tell(&s, index)
-		}
-		if err != nil {
-			return err
-		}
+	x.tell(&s, deferred)
+	if err := x.view.mentioning(s.Ref, func(stored record.Stored) error { x.tell(&s, stored); return nil }); err != nil {
+		return err
 	}
 	if x.decision.Verdict == record.Allow && !slices.Contains(s.approvals, x.Context.Approval) {
 		x.find(verify.InputsBinding, x.Entry, "the approval that it names is not one of its hold")
@@ -54,32 +54,41 @@ func (x *explainer) readHold() error {
 }
 
 // tell adds an entry to the story. The index is not signed, so the entry must name the hold itself.
-func (x *explainer) tell(s *story, index int64) error {
-	stored, entry, err := x.read(index)
-	if err != nil {
-		return err
+func (x *explainer) tell(s *story, stored record.Stored) {
+	if s.refusals == maxStoryRefusals && isRefusal(stored, s.Ref) {
+		s.MoreRefusals++
+		return
 	}
+	entry := x.examine(stored)
 	if c := entry.Control; c != nil && slices.Contains(record.Mentions(c.Action), s.Ref) {
 		if approve, ok := c.Action.(*record.Approve); ok && approve.HoldHash == s.deferHash {
 			s.approvals = append(s.approvals, record.Sum(stored.Signed))
 		}
-		s.Events = append(s.Events, Event{Entry: index, AtMs: c.AtMs, What: c.Action.Name(), By: c.By, Via: c.Via})
-		return nil
+		s.Events = append(s.Events, Event{Entry: stored.Index, AtMs: c.AtMs, What: c.Action.Name(), By: c.By, Via: c.Via})
+		return
 	}
 	d := entry.Decision
-	context, _ := contextOf(stored, d)
 	switch {
 	case d != nil && d.Verdict == record.Defer && d.Ref == s.Ref.String():
 		s.deferHash = record.Sum(stored.Signed)
-	case context == nil || context.Hold != s.Ref:
-		x.find(verify.Index, index, "the index lists it under a hold that it does not name")
-		return nil
+	case !namesHold(stored, d, s.Ref):
+		x.find(verify.Index, stored.Index, notOfHold)
+		return
 	case d.Verdict == record.Deny:
-		if s.refusals++; s.refusals > maxStoryRefusals {
-			s.MoreRefusals++
-			return nil
-		}
+		s.refusals++
 	}
-	s.Events = append(s.Events, Event{Entry: index, AtMs: d.AtMs, What: string(d.Verdict), Ref: d.Ref, Reason: d.Reason})
-	return nil
+	s.Events = append(s.Events, Event{Entry: stored.Index, AtMs: d.AtMs, What: string(d.Verdict), Ref: d.Ref, Reason: d.Reason})
+}
+
+const notOfHold = "the index lists it under a hold that it does not name"
+
+// isRefusal checks no signature, so it serves only to count what is not shown.
+func isRefusal(stored record.Stored, hold uuid.UUID) bool {
+	entry, err := record.Parse(stored.Signed)
+	return err == nil && namesHold(stored, entry.Decision, hold) && entry.Decision.Verdict == record.Deny
+}
+
+func namesHold(stored record.Stored, d *record.Decision, hold uuid.UUID) bool {
+	context, err := contextOf(stored, d)
+	return err == nil && context.Hold == hold
 }

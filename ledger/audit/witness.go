@@ -3,21 +3,13 @@ package audit
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
-
-func cosignedIn(view *ledger.View) (all []verify.Cosigned, err error) {
-	stored, err := view.Cosigned()
-	for _, cosigned := range stored {
-		all = append(all, verify.Cosigned(cosigned))
-	}
-	return all, err
-}
 
 // classify gives the class of the rows in an effects entry.
 func (x *explainer) classify(rows record.Stored) verify.Class {
@@ -42,7 +34,7 @@ func (x *explainer) classify(rows record.Stored) verify.Class {
 func (x *explainer) covers(cosigned verify.Cosigned, rows record.Stored) (bool, error) {
 	head, err := cosigned.Open(x.keys.Checkpoint)
 	// A running body may have stored a head that is newer than the view.
-	if err != nil || head.Size <= rows.Index || head.Size > x.view.Size() && !x.view.excerpt {
+	if err != nil || head.Size <= rows.Index || head.Size > x.view.size && !x.view.excerpt {
 		return false, err
 	}
 	// The stored hashes are not signed, so the proof starts from the entry's own bytes.
@@ -53,14 +45,6 @@ func (x *explainer) covers(cosigned verify.Cosigned, rows record.Stored) (bool, 
 	if head.Origin != x.TrustRoot.Origin || tlog.CheckRecord(proof, head.Size, head.Root, rows.Index, tlog.RecordHash(rows.Signed)) != nil {
 		return false, errors.New("it is of a different history")
 	}
-	return isRecorded(x.view, x.keys, cosigned.Watcher())
-}
-
-func isRecorded(view *history, keys record.PublicKeys, wanted record.Watcher) (bool, error) {
-	for watcher, err := range watchersIn(view, keys) {
-		if err != nil || watcher == wanted {
-			return err == nil, err
-		}
-	}
-	return false, nil
+	watchers, err := signedControls(x.view, x.keys, &record.Watcher{})
+	return slices.ContainsFunc(watchers, func(w control[*record.Watcher]) bool { return *w.action == cosigned.Watcher() }), err
 }

@@ -20,6 +20,7 @@ type entry struct {
 	ref      uuid.UUID       // of a decision
 	context  *record.Context // of a decision, if it is bound and can be read
 	keyless  bool            // there was no key to check its signature with
+	withheld bool            // its source left the arguments out
 	problems []Problem
 }
 

@@ -38,7 +38,7 @@ func Excerpt(ctx context.Context, source Source, ref uuid.UUID, proofs []Proof, 
 	holds := newApprovals()
 	consents := newPasskeys(options, holds)
 	consents.excerpt = true
-	checks := []check{&tally{}, &policy{}, consents, &oneCall{ref: ref, approvals: holds}, x.keys}
+	checks := []check{&tally{withheld: source.WithoutArguments}, &policy{}, consents, &oneCall{ref: ref, approvals: holds}, x.keys}
 	for _, e := range x.entries {
 		for _, problem := range e.problems {
 			f.add(problem)
@@ -92,7 +92,7 @@ func (x *excerpt) read(source Source) (err error) {
 		case len(x.entries) == maxExcerptEntries:
 			return fmt.Errorf("an excerpt holds at most %d entries", maxExcerptEntries)
 		}
-		e := &entry{Stored: stored}
+		e := &entry{Stored: stored, withheld: source.WithoutArguments}
 		examiner.examine(e)
 		x.entries = append(x.entries, e)
 	}
@@ -283,20 +283,4 @@ func (c *oneCall) conclude(f *findings) {
 	default:
 		f.say(Approvals, OK, "no allow in the excerpt rests on an approval")
 	}
-}
-
-// WithoutArguments gives the report on a source that declares that it holds no
-// arguments, and so can fail their check only by lacking them.
-func (r Report) WithoutArguments() *Report {
-	r.Problems = slices.DeleteFunc(slices.Clone(r.Problems), func(p Problem) bool { return p.Check == ArgumentsBinding })
-	r.Checks, r.FirstFailure = slices.Clone(r.Checks), nil
-	for i, check := range r.Checks {
-		if check.Name == ArgumentsBinding {
-			r.Checks[i] = Check{check.Name, NotChecked, "the arguments were left out of this export, and only their hashes are signed"}
-		} else if check.Status == Fail && r.FirstFailure == nil {
-			r.FirstFailure = &check.Name
-		}
-	}
-	r.OK = r.FirstFailure == nil
-	return &r
 }

@@ -35,7 +35,7 @@ func checkInputs(e *entry) {
 	}
 	e.context = context
 	switch present := len(e.Arguments) > 0; {
-	case context.ArgumentsKept && !present:
+	case context.ArgumentsKept && !present && !e.withheld:
 		e.fail(ArgumentsBinding, "its arguments were kept, and are missing")
 	case !context.ArgumentsKept && present:
 		e.fail(ArgumentsBinding, "arguments lie beside it, and its context says that none were kept")

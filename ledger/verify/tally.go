@@ -1,7 +1,10 @@
 package verify
 
 // A tally counts what was examined, and concludes the checks that keep no state.
-type tally struct{ kept, keyless int64 }
+type tally struct {
+	kept, keyless int64
+	withheld      bool
+}
 
 func (t *tally) see(e *entry, f *findings) {
 	f.report.Entries++
@@ -31,7 +34,9 @@ func (t *tally) conclude(f *findings) {
 	f.say(RecordClaims, OK, "every payload keeps the rules of its kind")
 	f.say(InputsBinding, OK, "each decision is bound to its context")
 	f.say(ArgumentsBinding, OK, "arguments are kept for %d of %s, and give the signed hashes", t.kept, decisions)
-	if f.failures[InputsBinding] > 0 {
+	if t.withheld {
+		f.say(ArgumentsBinding, NotChecked, "the arguments were left out of this export, and only their hashes are signed")
+	} else if f.failures[InputsBinding] > 0 {
 		f.say(ArgumentsBinding, NotChecked, "nothing wrong where the context is bound, but some contexts are not")
 	}
 }

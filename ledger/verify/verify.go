@@ -26,6 +26,8 @@ type Source struct {
 	Find Finder
 	// Cosigned reads the stored cosignatures. It is nil for a source that has none.
 	Cosigned func() ([]Cosigned, error)
+	// WithoutArguments is set for an export that left the arguments out. They are then not checked.
+	WithoutArguments bool
 }
 
 // Options say what the evidence is held against.
@@ -87,7 +89,7 @@ func newChecks(source Source, options Options, keys *trust, found *findings) []c
 	}
 	calls, holds, elsewhere := &effects{}, newApprovals(), &kept{given: options.Kept, heads: tree}
 	return []check{
-		&tally{}, &chain{}, calls, &policy{}, &index{source.Find, &calls.open}, newPasskeys(options, holds), holds,
+		&tally{withheld: source.WithoutArguments}, &chain{}, calls, &policy{}, &index{source.Find, &calls.open}, newPasskeys(options, holds), holds,
 		tree, &coverage{signed: source.Checkpoint, heads: tree}, elsewhere, newCosigners(cosigned, options, tree, elsewhere),
 		&control{revoked: map[record.Hash]int64{}}, newWatchdog(options.Watchdogs, keys), &starts{}, keys,
 	}
@@ -125,7 +127,7 @@ func Ledger(ctx context.Context, source Source, options Options) (*Report, error
 			keys.begin(stored)
 			line.Examine = newExaminer(keys.inUse(), source.Find).examine
 		}
-		line.Add(entry{Stored: stored}, len(stored.Signed)+len(stored.Context)+len(stored.Arguments))
+		line.Add(entry{Stored: stored, withheld: source.WithoutArguments}, len(stored.Signed)+len(stored.Context)+len(stored.Arguments))
 	}
 	line.Drain()
 	if err := ctx.Err(); err != nil {
