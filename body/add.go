@@ -112,7 +112,7 @@ func AddServers(ctx context.Context, settings config.Settings, a Addition, log *
 
 // checkDraftPolicy leaves out the draft's name and lines, which mean nothing to the operator.
 func checkDraftPolicy(draft string) error {
-	_, err := parseFile(draft, policy.Parse)
+	_, err := config.ParseFile(draft, policy.Parse)
 	if mistake, ok := errors.AsType[*userfile.Mistake](err); ok {
 		err = fmt.Errorf("a rule for these tools and scopes would not load (%s): %s", mistake.Key, mistake.Problem)
 	}

@@ -13,8 +13,8 @@ import (
 	"slices"
 	"time"
 
-	"verax/body/auth"
 	"verax/body/config"
+	"verax/body/console"
 	"verax/body/downstream"
 	"verax/body/endpoint"
 	"verax/body/gate"
@@ -65,10 +65,7 @@ func Start(settings config.Settings, log *slog.Logger) (_ *Body, err error) {
 
 	files, filesErr := readFiles(settings)
 	certificate, tlsErr := readCertificate(settings, log)
-	tokens, tokensErr := auth.New(ctx, auth.Options{
-		Issuer: settings.Issuer, Audiences: settings.Audiences, JWKSURL: settings.JWKSURL, Log: log,
-		JWKSFile: settings.JWKSFile, JWKSRoots: settings.JWKSRoots,
-	})
+	tokens, tokensErr := NewVerifier(ctx, settings, log)
 	if err := errors.Join(filesErr, tlsErr, tokensErr); err != nil {
 		return nil, &SettingsError{err}
 	}
@@ -128,6 +125,13 @@ func (b *Body) startWebhook() func(gate.Hold) {
 	return webhook.Notify
 }
 
+// serveConsole never fails a start: agents are served, and the command line works, without the page.
+func (b *Body) serveConsole(actions *operator.Service) {
+	page := console.New(actions, b.settings.OperatorPort(), b.log)
+	actions.ConsoleLink = page.Link
+	b.background(page.Run)
+}
+
 // AwaitServer waits for the first attempt of every downstream, and reports whether one of them is up.
 func (b *Body) AwaitServer(ctx context.Context, prefix string) bool {
 	select {
@@ -135,23 +139,6 @@ func (b *Body) AwaitServer(ctx context.Context, prefix string) bool {
 	case <-ctx.Done():
 	}
 	return slices.ContainsFunc(b.catalog.Health(), func(h downstream.Health) bool { return h.Prefix == prefix && h.State == downstream.Up })
-}
-
-// ReloadOn reloads at each signal until the body stops. Call it before Wait.
-func (b *Body) ReloadOn(hangups <-chan os.Signal) {
-	b.background(func(ctx context.Context) {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-hangups:
-				// A signal does not say who sent it.
-				if err := b.Reload(record.Actor{By: "unknown", Via: "sighup"}); err != nil {
-					b.log.Error("reload failed", "err", err)
-				}
-			}
-		}
-	})
 }
 
 // background runs work until its turn comes to stop, and waits for it then.
@@ -230,8 +217,8 @@ func (b *Body) Wait(ctx context.Context) error {
 func (b *Body) onStop(stop func() error) { b.stops = append(b.stops, stop) }
 
 func (b *Body) stop() (err error) {
-	for i := len(b.stops) - 1; i >= 0; i-- {
-		err = errors.Join(err, b.stops[i]())
+	for _, stop := range slices.Backward(b.stops) {
+		err = errors.Join(err, stop())
 	}
 	return err
 }

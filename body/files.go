@@ -1,15 +1,17 @@
 package body
 
 import (
-	"bytes"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
-	"os"
+	"log/slog"
 
+	"verax/body/auth"
 	"verax/body/config"
 	"verax/body/downstream"
+	"verax/checkpoint/tlscert"
 	"verax/policy"
-	"verax/policy/userfile"
 )
 
 // A SettingsError is a mistake in the settings, or in a file that they name.
@@ -25,17 +27,14 @@ type files struct {
 
 func readFiles(settings config.Settings) (f files, err error) {
 	var serversErr error
-	f.policy, err = readPolicy(settings)
-	f.servers, serversErr = readServers(settings)
-	return f, errors.Join(err, serversErr, checkNamed(settings.StateDir.Watchers(), "VERAX_WATCHERS", settings.WatchersFile))
+	f.policy, err = config.ParseFile(settings.PolicyFile, policy.Parse)
+	f.servers, serversErr = ReadServers(settings)
+	return f, errors.Join(err, serversErr, config.CheckNamed(settings.StateDir.Watchers(), "VERAX_WATCHERS", settings.WatchersFile))
 }
 
-func readPolicy(settings config.Settings) (*policy.Policy, error) {
-	return parseFile(settings.PolicyFile, policy.Parse)
-}
-
-func readServers(settings config.Settings) ([]downstream.Spec, error) {
-	if err := checkNamed(settings.StateDir.Downstream(), "VERAX_DOWNSTREAM", settings.DownstreamFile); err != nil || settings.DownstreamFile == "" {
+// ReadServers reads the downstream list as a body would.
+func ReadServers(settings config.Settings) ([]downstream.Spec, error) {
+	if err := config.CheckNamed(settings.StateDir.Downstream(), "VERAX_DOWNSTREAM", settings.DownstreamFile); err != nil || settings.DownstreamFile == "" {
 		return nil, err
 	}
 	return loadServers(settings, settings.DownstreamFile)
@@ -43,7 +42,7 @@ func readServers(settings config.Settings) ([]downstream.Spec, error) {
 
 // loadServers reads the list, or a draft that is to take its place.
 func loadServers(settings config.Settings, path string) ([]downstream.Spec, error) {
-	servers, err := parseFile(path, downstream.ParseList)
+	servers, err := config.ParseFile(path, downstream.ParseList)
 	downstream.Prepare(servers, settings)
 	for i := range servers {
 		servers[i].LogOutput = settings.LogChildOutput
@@ -51,29 +50,19 @@ func loadServers(settings config.Settings, path string) ([]downstream.Spec, erro
 	return servers, err
 }
 
-// checkNamed refuses a list in the state directory that has been filled in, and would not be read.
-func checkNamed(list, setting, named string) error {
-	here, err := os.Stat(list)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	if there, _ := os.Stat(named); err != nil || os.SameFile(here, there) {
-		return err
-	}
-	text, err := parseFile(list, userfile.Text)
-	if content := string(bytes.Join(bytes.Fields(text), nil)); err != nil || content == "" || content == "[]" {
-		return err
-	}
-	return fmt.Errorf("%s is not empty, but no setting names it; set %s to it, or remove the file", list, setting)
+// NewVerifier checks tokens as a body with these settings does, until ctx ends.
+func NewVerifier(ctx context.Context, s config.Settings, log *slog.Logger) (*auth.Verifier, error) {
+	return auth.New(ctx, auth.Options{Issuer: s.Issuer, Audiences: s.Audiences, JWKSURL: s.JWKSURL, JWKSFile: s.JWKSFile, JWKSRoots: s.JWKSRoots, Log: log})
 }
 
-func parseFile[T any](path string, parse func([]byte) (T, error)) (value T, err error) {
-	raw, err := os.ReadFile(path)
+// readCertificate gives nil if the body does not speak TLS itself.
+func readCertificate(s config.Settings, log *slog.Logger) (*tls.Config, error) {
+	if s.TLSCertFile == "" {
+		return nil, nil
+	}
+	certificate, err := tlscert.Files{Cert: s.TLSCertFile, Key: s.TLSKeyFile}.Follow(log)
 	if err != nil {
-		return value, err
+		return nil, fmt.Errorf("VERAX_TLS_CERT_FILE and VERAX_TLS_KEY_FILE: %w", err)
 	}
-	if value, err = parse(raw); err != nil {
-		err = fmt.Errorf("%s: %w", path, err)
-	}
-	return value, err
+	return certificate, nil
 }

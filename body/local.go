@@ -28,6 +28,16 @@ func LocalGrant() auth.Grant {
 	return auth.Grant{Subject: "local-agent", Scopes: []string{"verax:read", "verax:memory"}, TTL: LocalTokenTTL}
 }
 
+// MintToken signs a grant with a state's local issuer.
+func MintToken(settings config.Settings, dir config.Dir, grant auth.Grant) (string, error) {
+	key, err := os.ReadFile(dir.IssuerKey())
+	if err != nil {
+		return "", fmt.Errorf("cannot sign for the local issuer: %w", err)
+	}
+	grant.Audience = settings.Audiences[0]
+	return auth.LocalIssuer{Name: settings.Issuer, KeyPEM: key}.Mint(grant)
+}
+
 const shippedPolicy = `{
   "version": 1,
   "default": "deny",

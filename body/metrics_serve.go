@@ -16,8 +16,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"verax/body/config"
 	"verax/body/endpoint"
-	"verax/policy/userfile"
 )
 
 const shortestMetricsSecret = 16
@@ -50,7 +50,7 @@ func metricsSecret(path string) ([]byte, error) {
 	if err := writeNew(path, secretFile, strings.NewReader(rand.Text()+"\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
 	}
-	text, err := parseFile(path, userfile.Text)
+	text, err := config.ReadText(path)
 	if err != nil {
 		return nil, err
 	}

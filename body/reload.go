@@ -16,6 +16,7 @@ import (
 	"verax/body/tools"
 	"verax/ledger"
 	"verax/ledger/record"
+	"verax/policy"
 )
 
 // reloads keeps each reload apart from the others, and from the stop.
@@ -49,13 +50,30 @@ func (b *Body) Reload(by record.Actor) error {
 	b.catalog.AwaitServers(context.Background())
 	switch {
 	case policyErr != nil && serversErr != nil:
-		return fmt.Errorf("the old policy stays in force: %w\nthe old downstream list stays in force: %w", policyErr, serversErr)
+		return fmt.Errorf("the old policy stays in force: %w; the old downstream list stays in force: %w", policyErr, serversErr)
 	case policyErr != nil:
 		return fmt.Errorf("the downstream list is reloaded, but the old policy stays in force: %w", policyErr)
 	case serversErr != nil:
 		return fmt.Errorf("the policy is reloaded, but the old downstream list stays in force: %w", serversErr)
 	}
 	return nil
+}
+
+// ReloadOn reloads at each signal until the body stops. Call it before Wait.
+func (b *Body) ReloadOn(hangups <-chan os.Signal) {
+	b.background(func(ctx context.Context) {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-hangups:
+				// A signal does not say who sent it.
+				if err := b.Reload(record.Actor{By: "unknown", Via: "sighup"}); err != nil {
+					b.log.Error("reload failed", "err", err)
+				}
+			}
+		}
+	})
 }
 
 // outdated names the files that have changed since the start, and that no reload reads.
@@ -72,11 +90,8 @@ func (b *Body) readWatchersFile() (path string, content []byte) {
 	return path, bytes.TrimSpace(content)
 }
 
-// ReadServers reads the downstream list as a body would.
-func ReadServers(settings config.Settings) ([]downstream.Spec, error) { return readServers(settings) }
-
 func (b *Body) reloadPolicy(by record.Actor) error {
-	p, err := readPolicy(b.settings)
+	p, err := config.ParseFile(b.settings.PolicyFile, policy.Parse)
 	if err != nil {
 		return err
 	}
@@ -84,7 +99,7 @@ func (b *Body) reloadPolicy(by record.Actor) error {
 }
 
 func (b *Body) reloadServers(by record.Actor) error {
-	servers, err := readServers(b.settings)
+	servers, err := ReadServers(b.settings)
 	if err != nil {
 		return err
 	}

@@ -60,6 +60,7 @@ func TestReload(t *testing.T) {
 	for _, step := range []struct{ policy, list, says, allowed, listed string }{
 		{policyFor("a.echo"), listOf("a"), "<nil>", "a.echo", "a.echo"},
 		{"{", listOf("b"), "list is reloaded, but the old policy stays in force: " + dir.Policy(), "a.echo", "b.echo"},
+		{"{", "[{}]", "; the old downstream list stays in force: " + dir.Downstream(), "a.echo", "b.echo"},
 		{policyFor("b.ehco"), "[{}]", "policy is reloaded, but the old downstream list stays in force: " + dir.Downstream(), "b.ehco", "b.echo"},
 	} {
 		check(os.WriteFile(dir.Policy(), []byte(step.policy), 0o600))

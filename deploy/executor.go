@@ -40,8 +40,8 @@ type Executor struct {
 // Apply takes the plan's steps. If one fails or ctx ends, it undoes them, last to first.
 // A step that has begun is left to finish, so that it is known what to undo.
 func (e *Executor) Apply(ctx context.Context, plan Plan) error {
-	if len(plan.Blockers) > 0 {
-		return errors.New(strings.Join(plan.Blockers, "\n"))
+	if err := plan.Blocked(""); err != nil {
+		return err
 	}
 	defer usualUmask()()
 	e.began = time.Now()

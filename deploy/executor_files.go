@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/checkpoint/durable"
+	"verax/deploy/release"
 )
 
 // A step's path lies in a directory of the administrator's, but a service may have put a
@@ -188,7 +189,7 @@ func fill(draft *os.File, s Step) error {
 		if _, err := draft.Write(s.Content); err != nil {
 			return err
 		}
-	} else if digest, err := copyAndHash(draft, s.Source); err != nil {
+	} else if digest, err := release.CopyAndHash(draft, s.Source); err != nil {
 		return err
 	} else if digest != s.Digest {
 		return fmt.Errorf("%s has changed since it was checked", s.Source)

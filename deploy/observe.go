@@ -56,14 +56,14 @@ func Observe(ctx context.Context, l Layout) Facts {
 	var err error
 	f.Invoker, err = FindInvoker()
 	f.check(err)
-	for _, name := range []string{"systemctl", "useradd", "userdel", "groupdel", "nologin", "setfacl", "launchctl", "dscl", "sc", "icacls"} {
+	for _, name := range []string{"useradd", "setfacl"} {
 		if path, err := findTool(name); err == nil {
 			f.Tools[name] = path
 		}
 	}
-	paths := []string{l.Root, l.Programs, l.Manifest, l.Link, l.State, l.EnvFile(), systemdMark}
+	paths := []string{systemdMark}
 	for _, s := range l.All() {
-		paths = append(paths, s.Home, l.Join(l.Services, s.Name), l.Join(l.Services, s.Name+".plist"))
+		paths = append(paths, s.Home, l.Join(l.Services, s.Name))
 		_, err := user.Lookup(s.Account)
 		f.Accounts[s.Account], f.Running[s.Name] = err == nil, isRunning(ctx, l.OS, s)
 	}
@@ -131,7 +131,7 @@ func (f *Facts) observePrograms(o Options, l Layout) {
 		f.check(fmt.Errorf("an install copies the program named %s; give %s that name", name, self))
 	}
 	for _, name := range l.ProgramNames() {
-		f.Digests[name], err = copyAndHash(io.Discard, filepath.Join(f.Source, name))
+		f.Digests[name], err = release.CopyAndHash(io.Discard, filepath.Join(f.Source, name))
 		if errors.Is(err, fs.ErrNotExist) {
 			err = fmt.Errorf("%s is not in %s; put it beside this program", name, f.Source)
 		}

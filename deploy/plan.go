@@ -1,6 +1,9 @@
 package deploy
 
-import "io/fs"
+import (
+	"errors"
+	"io/fs"
+)
 
 // Options are what the administrator asked for.
 type Options struct {
@@ -28,7 +31,7 @@ type Facts struct {
 	Source  string            // the directory of the programs to copy
 	Digests map[string]string // their SHA-256 in hex, by name
 
-	Exists   map[string]bool // the layout's paths and service files that are there
+	Exists   map[string]bool // of the services' homes, their units and systemdMark
 	Accounts map[string]bool // the layout's accounts that are there
 	Running  map[string]bool // by Service.Name
 	// Tools has the path of each system program that was found, by name.
@@ -113,5 +116,30 @@ func (p *Plan) add(steps ...Step) { p.Steps = append(p.Steps, steps...) }
 
 func (p *Plan) block(reason string) { p.Blockers = append(p.Blockers, reason) }
 
+// Blocked joins an error for each blocker, which begins with label. It is nil if there is none.
+func (p *Plan) Blocked(label string) error {
+	var reasons []error
+	for _, blocker := range p.Blockers {
+		reasons = append(reasons, errors.New(label+blocker))
+	}
+	return errors.Join(reasons...)
+}
+
 // A planner is a pure function. Each system has one to install and one to uninstall.
 type planner func(Options, Layout, Facts) Plan
+
+func plannersFor(goos string) (install, uninstall planner) {
+	switch goos {
+	case "linux":
+		return installSystemd, uninstallSystemd
+	case "darwin":
+		return installLaunchd, uninstallLaunchd
+	case "windows":
+		return installWindows, uninstallWindows
+	default:
+		none := func(Options, Layout, Facts) Plan {
+			return Plan{Blockers: []string{"there is no installer for " + goos + `; run "verax serve" under the system's service manager`}}
+		}
+		return none, none
+	}
+}

@@ -155,3 +155,11 @@ func TestGrantsOffLinux(t *testing.T) {
 		}
 	}
 }
+
+// A terminal gets a line for each joined error, and an escape for any other line break.
+func TestEachBlockerIsAnErrorOfItsOwn(t *testing.T) {
+	err := new(Executor).Apply(t.Context(), Plan{Blockers: []string{"one", "two"}})
+	if joined, ok := err.(interface{ Unwrap() []error }); !ok || len(joined.Unwrap()) != 2 {
+		t.Errorf("got %#v", err)
+	}
+}

@@ -72,7 +72,7 @@ func (p *Plan) copyPrograms(l Layout, f Facts) {
 
 // makeState keeps a state of this machine's, and sets a clone's aside with its watchers' keys.
 func (p *Plan) makeState(l Layout, f Facts) {
-	suffix := ".cloned-" + f.Stamp
+	suffix := f.clonedSuffix()
 	if f.Cloned {
 		for _, path := range []string{l.State, l.Watchdog.Home, l.Witness.Home} {
 			p.add(Step{Kind: Move, Text: "set " + path + " aside: it is another machine's", Source: path, Path: path + suffix})
@@ -90,6 +90,15 @@ func (p *Plan) makeState(l Layout, f Facts) {
 	}
 }
 
+// keepSecrets takes back from a clone's old state what its downstream.json names.
+func (p *Plan) keepSecrets(l Layout, f Facts) {
+	if f.Cloned {
+		p.add(Step{Kind: Move, Text: "keep the secrets that downstream.json names", Source: l.Join(l.State+f.clonedSuffix(), "secrets"), Path: l.Join(l.State, "secrets")})
+	}
+}
+
+func (f *Facts) clonedSuffix() string { return ".cloned-" + f.Stamp }
+
 const stateMode = fs.ModeSticky | 0o771
 
 // shareState is for Unix. The state is the administrator's and sticky: the body's group may
@@ -106,10 +115,7 @@ func (p *Plan) shareState(l Layout, f Facts) {
 			p.add(ownStep(in(name), l.Admin, body, 0o640))
 		}
 	}
-	if f.Cloned {
-		old := l.Join(l.State+".cloned-"+f.Stamp, "secrets")
-		p.add(Step{Kind: Move, Text: "keep the secrets that downstream.json names", Source: old, Path: in("secrets")})
-	}
+	p.keepSecrets(l, f)
 	p.add(
 		fileStep(in(machineFile), []byte(f.MachineID+"\n"), l.Admin, l.AdminGroup, 0o644),
 		fileStep(l.EndpointFile(), []byte(f.Endpoint+"\n"), l.Admin, l.AdminGroup, 0o644),

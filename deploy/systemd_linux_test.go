@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"verax/body/config"
+	"verax/deploy/release"
 )
 
 // A scratch is a machine under a temporary root. Its plans lose their commands and owners.
@@ -54,7 +55,7 @@ func (s scratch) facts() Facts {
 	f.Elevated, f.Invoker, f.Blockers, f.Source, f.MachineID = true, nil, nil, s.source, "this"
 	f.Exists[systemdMark], f.Tools["useradd"], f.Digests = true, "useradd", map[string]string{}
 	for _, name := range s.ProgramNames() {
-		f.Digests[name], _ = copyAndHash(io.Discard, filepath.Join(s.source, name))
+		f.Digests[name], _ = release.CopyAndHash(io.Discard, filepath.Join(s.source, name))
 	}
 	return f
 }
@@ -92,7 +93,7 @@ func (s scratch) apply(p Plan) error {
 func (s scratch) tree() map[string]string {
 	tree := map[string]string{}
 	s.must(filepath.Walk(s.root, func(path string, info fs.FileInfo, err error) error {
-		digest, _ := copyAndHash(io.Discard, path)
+		digest, _ := release.CopyAndHash(io.Discard, path)
 		tree[path] = fmt.Sprint(info.Mode(), digest)
 		return err
 	}))

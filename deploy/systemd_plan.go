@@ -57,7 +57,7 @@ func installSystemd(o Options, l Layout, f Facts) Plan {
 			Command: systemctl("start", s.Name), Undo: systemctl("stop", s.Name), Lingers: true,
 		})
 		if s == l.Body {
-			p.add(Step{Kind: AwaitBody, Text: "wait for the body on " + f.Bind, Path: l.State, Address: f.Bind})
+			p.add(awaitStep(l, f))
 		}
 	}
 	p.giveToken(l, f)

@@ -19,16 +19,6 @@ import (
 // EndpointFile tells accounts that cannot read the settings where the body listens.
 func (l Layout) EndpointFile() string { return l.Join(l.State, "endpoint") }
 
-// MintToken signs a grant with a state's local issuer.
-func MintToken(settings config.Settings, dir config.Dir, grant auth.Grant) (string, error) {
-	key, err := os.ReadFile(dir.IssuerKey())
-	if err != nil {
-		return "", fmt.Errorf("cannot sign for the local issuer: %w", err)
-	}
-	grant.Audience = settings.Audiences[0]
-	return auth.LocalIssuer{Name: settings.Issuer, KeyPEM: key}.Mint(grant)
-}
-
 // RenewToken puts a new token of the installed body at TokenPath.
 func RenewToken(ctx context.Context, l Layout, who Invoker, grant auth.Grant) error {
 	dir := config.Dir(l.State)
@@ -39,7 +29,7 @@ func RenewToken(ctx context.Context, l Layout, who Invoker, grant auth.Grant) er
 	if settings.JWKSFile != dir.JWKS() {
 		return fmt.Errorf("the installed body takes the tokens of %s; ask there for a new one", settings.Issuer)
 	}
-	token, err := MintToken(settings, dir, grant)
+	token, err := body.MintToken(settings, dir, grant)
 	if err != nil {
 		return err
 	}

@@ -115,9 +115,7 @@ func (p *windowsPlan) state() {
 		path := l.Join(l.State, name)
 		p.add(Step{Kind: WriteFile, Text: "write " + path, Path: path, Content: f.Files[name], Mode: 0o600})
 	}
-	if f.Cloned {
-		p.add(Step{Kind: Move, Text: "keep the secrets that downstream.json names", Source: l.Join(l.State+".cloned-"+f.Stamp, "secrets"), Path: l.Join(l.State, "secrets")})
-	}
+	p.keepSecrets(l, f)
 	p.add(fileStep(l.Join(l.State, machineFile), []byte(f.MachineID+"\n"), "", "", 0o644), fileStep(l.EndpointFile(), []byte(f.Endpoint+"\n"), "", "", 0o644),
 		protectDir(l.Join(l.State, "keys"), aclBelow(body, aclRead)),
 		protectDir(l.Join(l.State, "ledger"), aclBelow(body, aclModify)),

@@ -32,8 +32,8 @@ func (s Site) below(names ...string) Site {
 	return Site{s.FS, s.FS.PathJoin(append([]string{s.Dir}, names...)...)}
 }
 
-// unmarked returns an error if the store has a marker, or might have.
-func (s Site) unmarked() error {
+// Unmarked returns an error if the store has a marker, or might have.
+func (s Site) Unmarked() error {
 	for _, marker := range []struct {
 		name string
 		why  error
@@ -55,7 +55,7 @@ func isContent(name string) bool {
 // Backup copies the store and the checkpoint of a running, frozen or stopped body,
 // and reads the copy back. It gives the copy's origin and number of entries.
 func Backup(from, to Site) (origin string, size int64, err error) {
-	if err := from.unmarked(); errors.Is(err, ErrRecovering) {
+	if err := from.Unmarked(); errors.Is(err, ErrRecovering) {
 		return "", 0, err
 	}
 	// A busy writer can reuse a log while it is copied, or be caught within a write.

@@ -107,7 +107,7 @@ func Open(options Options) (*Ledger, error) {
 }
 
 func openLocked(options Options, lock *pebble.Lock) (*Ledger, error) {
-	if err := options.unmarked(); err != nil {
+	if err := options.Unmarked(); err != nil {
 		return nil, err
 	}
 	// Look before opening for writing: that would flush whatever part of a damaged

@@ -88,7 +88,7 @@ func (r Recovery) begin() (Site, error) {
 	}
 	if found.snapshot != nil {
 		found.snapshot.Close()
-		if err := r.unmarked(); err == nil && !r.Force {
+		if err := r.Unmarked(); err == nil && !r.Force {
 			return Site{}, fmt.Errorf("%s %w", r.Dir, ErrHealthy)
 		}
 	}

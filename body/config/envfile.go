@@ -8,23 +8,18 @@ import (
 	"strings"
 
 	"github.com/joho/godotenv"
-
-	"verax/policy/userfile"
 )
 
-func readText(envFile string) (string, error) {
-	data, err := os.ReadFile(envFile)
+func readEnvFile(path string) (string, error) {
+	text, err := ReadText(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return "", fmt.Errorf(`%s does not exist; "verax init --local DIR" makes a state directory with its settings`, envFile)
+		err = fmt.Errorf(`%s does not exist; "verax init --local DIR" makes a state directory with its settings`, path)
 	}
-	if err != nil {
-		return "", err
-	}
-	text, err := userfile.Text(data)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", envFile, err)
-	}
-	return string(text), nil
+	return string(text), err
+}
+
+func splitLines(text string) []string {
+	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 }
 
 // parseEnvFile gives godotenv a line at a time. Given the whole file, it keeps

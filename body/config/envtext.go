@@ -12,7 +12,7 @@ type EnvText struct{ lines []string }
 
 // ReadEnvText checks the lines and their names, but not the values.
 func ReadEnvText(path string) (*EnvText, error) {
-	text, err := readText(path)
+	text, err := readEnvFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 // PortableEnv gives the text of d's env file with each path into d made relative,
 // so that a copy of d uses its own files. It also names the settings that point elsewhere.
 func (d Dir) PortableEnv() (text string, outside []string, err error) {
-	if text, err = readText(d.EnvFile()); err != nil {
+	if text, err = readEnvFile(d.EnvFile()); err != nil {
 		return "", nil, err
 	}
 	lines := splitLines(text)
@@ -43,8 +43,4 @@ func (d Dir) Holds(path string) (relative string, inside bool) {
 		}
 	}
 	return "", false
-}
-
-func splitLines(text string) []string {
-	return strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n")
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -96,23 +97,21 @@ func into[T any](field *T, parse func(value) (T, error)) func(value) error {
 
 // Load reads the settings from environ, as os.Environ gives it, and from
 // envFile unless that is empty. The environment wins, and an empty value is no
-// value. The error joins one line for each missing or bad setting.
+// value. The error joins one line for each missing or bad setting; the settings
+// are then those that could be made out, fit for a diagnosis and nothing else.
 func Load(environ []string, envFile string) (Settings, error) {
 	s := Settings{
 		EnvFile: envFile,
 		Bind:    fmt.Sprintf("127.0.0.1:%d", DefaultPort), HeartbeatEvery: 10 * time.Second,
 		HoldWait: 45 * time.Second, MemoryQuotaBytes: 1 << 20,
 	}
-	values := map[string]value{}
-	var problems []error
+	var text string
+	var unread error
 	if envFile != "" {
-		text, err := readText(envFile)
-		if err != nil {
-			return Settings{}, err
-		}
-		values, problems = parseEnvFile(envFile, text)
-		problems = append(problems, s.checkNames(values)...)
+		text, unread = readEnvFile(envFile)
 	}
+	values, problems := parseEnvFile(envFile, text)
+	problems = append(problems, s.checkNames(values)...)
 	s.overlay(values, environ)
 
 	given := func(name string) bool { return values[name].text != "" }
@@ -141,10 +140,7 @@ func Load(environ []string, envFile string) (Settings, error) {
 			fmt.Errorf("missing settings: %s", strings.Join(missing, ", ")),
 			errors.New(`"verax init --local DIR" writes them; then run "verax serve --env-file DIR/verax.env"`))
 	}
-	if len(problems) > 0 {
-		return Settings{}, errors.Join(problems...)
-	}
-	return s, nil
+	return s, cmp.Or(unread, errors.Join(problems...))
 }
 
 func (s *Settings) known(name string) bool {

@@ -90,6 +90,17 @@ func TestEveryProblemIsNamedAtOnce(t *testing.T) {
 	}
 }
 
+func TestAMistakeHidesNoOtherSetting(t *testing.T) {
+	dir := envFile(t, "nonsense\nVERAX_HOLD_WAIT_MS=soon\n"+minimal)
+	if s, err := Load(nil, dir.EnvFile()); err == nil || s.StateDir != dir || s.PolicyFile != dir.Policy() {
+		t.Errorf("got %+v, %v", s, err)
+	}
+	s, err := Load([]string{"VERAX_ISSUER=mine"}, dir.join("absent.env"))
+	if err == nil || strings.Contains(err.Error(), "missing settings") || s.Issuer != "mine" {
+		t.Errorf("with no file: got %+v, %v", s, err)
+	}
+}
+
 func TestEnvironmentWinsAndWarns(t *testing.T) {
 	dir := envFile(t, minimal+"OTHER=1")
 	s, err := Load([]string{

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	"verax/checkpoint"
 	"verax/checkpoint/loopback"
 	"verax/watcher/statedir"
 )
@@ -176,4 +178,23 @@ func milliseconds(least, most time.Duration) func(value) (time.Duration, error) 
 		n, err := number(least.Milliseconds(), most.Milliseconds())(v)
 		return time.Duration(n) * time.Millisecond, err
 	}
+}
+
+func (v value) certificates() (*x509.CertPool, error) {
+	if v.text == "" {
+		return nil, errors.New("name a PEM file, or leave the key out to trust the system's roots")
+	}
+	file, err := v.file()
+	if err != nil {
+		return nil, err
+	}
+	text, err := ReadText(file)
+	if err != nil {
+		return nil, fmt.Errorf("the certificates must be PEM: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(checkpoint.CleanLines(text)) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", file)
+	}
+	return roots, nil
 }

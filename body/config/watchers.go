@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -37,18 +36,18 @@ func (s *Settings) storeWatchers(v value) (err error) {
 	if s.WatchersFile, err = v.file(); err != nil {
 		return err
 	}
-	if s.Watchers, err = readWatchers(s.WatchersFile); err != nil {
+	text, err := ReadText(s.WatchersFile)
+	if err != nil {
+		return err
+	}
+	if s.Watchers, err = parseWatchers(text, filepath.Dir(s.WatchersFile)); err != nil {
 		return fmt.Errorf("%s: %w", s.WatchersFile, err)
 	}
 	return nil
 }
 
-// readWatchers repeats no URL or key in its errors: either may be a secret.
-func readWatchers(file string) (watchers []Watcher, err error) {
-	text, err := readUserFile(file)
-	if err != nil {
-		return nil, err
-	}
+// parseWatchers repeats no URL or key in its errors: either may be a secret.
+func parseWatchers(text []byte, dir string) (watchers []Watcher, err error) {
 	var entries []watcherEntry
 	if err := userfile.DecodeJSON(text, &entries); err != nil {
 		return nil, err
@@ -74,21 +73,13 @@ func readWatchers(file string) (watchers []Watcher, err error) {
 			if w.URL.Scheme != "https" {
 				return nil, mistake("ca", errors.New("applies only to an https URL; change the URL, or remove it"))
 			}
-			if w.Roots, err = (value{text: strings.TrimSpace(*entry.CA), base: filepath.Dir(file)}).certificates(); err != nil {
+			if w.Roots, err = (value{text: strings.TrimSpace(*entry.CA), base: dir}).certificates(); err != nil {
 				return nil, mistake("ca", err)
 			}
 		}
 		watchers = append(watchers, w)
 	}
 	return watchers, nil
-}
-
-func readUserFile(file string) ([]byte, error) {
-	raw, err := os.ReadFile(file)
-	if err != nil {
-		return nil, err
-	}
-	return userfile.Text(raw)
 }
 
 func watcherURL(text string) (*url.URL, error) {
@@ -127,23 +118,4 @@ func watcherKey(text string) (checkpoint.VerifierKey, error) {
 		return key, errors.New("this is the key of a body or a log, not of a cosigner; " + wanted)
 	}
 	return key, nil
-}
-
-func (v value) certificates() (*x509.CertPool, error) {
-	if v.text == "" {
-		return nil, errors.New("name a PEM file, or leave the key out to trust the system's roots")
-	}
-	file, err := v.file()
-	if err != nil {
-		return nil, err
-	}
-	text, err := readUserFile(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s must be PEM: %w", file, err)
-	}
-	roots := x509.NewCertPool()
-	if !roots.AppendCertsFromPEM(checkpoint.CleanLines(text)) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	return roots, nil
 }

@@ -19,7 +19,9 @@ func TestWatchersList(t *testing.T) {
 		if err := os.WriteFile(file, []byte(fill(text)), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return readWatchers(file)
+		var s Settings
+		err := s.storeWatchers(value{text: file})
+		return s.Watchers, err
 	}
 
 	replicas, err := read("\ufeff" + `[{"url":" https://u:p@A.example:443/w/ ","key":"COSIGNER\n"},{"url":"http://[::1]:1","key":"COSIGNER"}]`)
@@ -42,7 +44,7 @@ func TestWatchersList(t *testing.T) {
 		`"url":"https://b.example","key":"COSIGNER","CA":"a.pem"`:         `did you mean "ca"`,
 	} {
 		_, err := read(`[{"url":"https://a.example","key":"COSIGNER"},` + "\n{" + entry + "}]")
-		if err == nil || !strings.HasPrefix(err.Error(), `line 2, key "[1].`) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), `watchers.json: line 2, key "[1].`) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want %s", entry, err, want)
 		}
 	}

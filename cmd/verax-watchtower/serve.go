@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"verax/checkpoint/loopback"
+	"verax/checkpoint/tlscert"
 	"verax/cmd/internal/cli"
 	"verax/watcher/watchtower"
 	"verax/watcher/watchtower/alert"
@@ -49,11 +49,10 @@ func serveCommand() *cobra.Command {
 		f.Dir, f.Postgres, f.Rules = t.dir, t.dsn, fleet.NewRules(f.maxSilence, f.maxMaintenance)
 		f.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		if f.cert != "" {
-			certificate, err := tls.LoadX509KeyPair(f.cert, f.key)
-			if err != nil {
+			var err error
+			if f.TLS, err = (tlscert.Files{Cert: f.cert, Key: f.key}).Follow(f.Log); err != nil {
 				return cli.Exit(cli.BadSettings, fmt.Errorf("--tls-cert and --tls-key: %w", err))
 			}
-			f.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
 		}
 		return watchtower.Serve(cmd.Context(), f.Options)
 	})

@@ -180,14 +180,14 @@ func (op *operation) showOffer(d dialog, ref uuid.UUID) (operator.Offer, error) 
 func offerLines(offer operator.Offer) []string {
 	lines := []string{
 		"Ref        " + offer.Ref.String(),
-		"Caller     " + logCell(offer.Caller) + " (tenant " + offer.Tenant + ")",
-		"Tool       " + logCell(offer.Tool),
-		"Rule       " + logCell(offer.Rule) + ": " + offer.RuleText,
-		"Held       " + logTime(offer.AtMs) + ", until " + logTime(offer.ExpiresAtMs),
+		"Caller     " + cell(offer.Caller) + " (tenant " + offer.Tenant + ")",
+		"Tool       " + cell(offer.Tool),
+		"Rule       " + cell(offer.Rule) + ": " + offer.RuleText,
+		"Held       " + timeText(offer.AtMs) + ", until " + timeText(offer.ExpiresAtMs),
 		"Arguments",
 	}
 	for _, line := range offer.ArgumentLines() {
 		lines = append(lines, "  "+line)
 	}
-	return append(lines, "", fmt.Sprintf("%s (rule %s, %d bytes of arguments above)", holdSummary(offer.Hold), logCell(offer.Rule), len(offer.Arguments)))
+	return append(lines, "", fmt.Sprintf("%s (rule %s, %d bytes of arguments above)", holdSummary(offer.Hold), cell(offer.Rule), len(offer.Arguments)))
 }

@@ -13,8 +13,8 @@ import (
 )
 
 func backupCommand() *cobra.Command {
-	var out string
-	var asJSON bool
+	var to string
+	var out *reporter
 	cmd := &cobra.Command{
 		Use:   "backup [DIR] --out PATH",
 		Short: "Copy a state directory, whether or not its body runs",
@@ -25,12 +25,12 @@ The copy holds private keys. "verax verify" reads it. It cannot be served as it 
 		Example: "  verax backup ~/.verax --out /mnt/backups/verax-monday",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if out == "" {
+			if to == "" {
 				return cli.Exit(cli.Usage, errors.New("backup needs --out, a directory that does not exist yet"))
 			}
 			dir, dirErr := config.Locate(optionalArg(args))
-			path, outErr := statedir.Absolute(".", out)
-			if err := errors.Join(dirErr, outErr); err != nil {
+			path, toErr := statedir.Absolute(".", to)
+			if err := errors.Join(dirErr, toErr); err != nil {
 				return err
 			}
 			made, err := body.Backup(dir, path)
@@ -40,15 +40,11 @@ The copy holds private keys. "verax verify" reads it. It cannot be served as it 
 			for _, name := range made.Outside {
 				cli.Say(cmd, name+" names a file outside the state directory, which is not in the backup")
 			}
-			if asJSON {
-				return cli.PrintJSON(cmd.OutOrStdout(), made)
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Backed up %d entries of %s to %s.\nIt holds the body's private keys: keep it as safe as the original.\n",
-				made.Entries, cli.Visible(made.Origin), cli.Visible(made.Path))
-			return err
+			return out.report(made, fmt.Sprintf("Backed up %d entries of %s to %s.", made.Entries, made.Origin, made.Path),
+				"It holds the body's private keys: keep it as safe as the original.")
 		},
 	}
-	cmd.Flags().StringVar(&out, "out", "", "make the backup at this `path`, which must not exist")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().StringVar(&to, "out", "", "make the backup at this `path`, which must not exist")
+	out = newReporter(cmd)
 	return cmd
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"verax/body/operator"
+	"verax/body/config"
 	"verax/cmd/internal/cli"
 	"verax/deploy"
 )
@@ -22,18 +22,18 @@ func connectCommand() *cobra.Command {
 		Example: "  verax connect ~/.verax",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if layout := deploy.LayoutFor(runtime.GOOS); isInstalled(layout, args) {
-				return connectInstalled(cmd, layout)
-			}
-			dir, settings, err := localSettings(cmd, args)
+			dir, err := config.Locate(optionalArg(args))
 			if err != nil {
 				return err
 			}
-			token, err := os.ReadFile(dir.AgentToken())
-			if err == nil {
-				err = checkToken(cmd.Context(), settings, strings.TrimSpace(string(token)))
+			if layout, installed := installedAt(dir); installed {
+				return connectInstalled(cmd, layout)
 			}
+			settings, err := localSettings(cmd, dir)
 			if err != nil {
+				return err
+			}
+			if _, err := readAgent(cmd.Context(), settings, dir); err != nil {
 				cli.Say(cmd, fmt.Sprintf("warning: %s will not work: %v", dir.AgentToken(), err))
 				cli.Say(cmd, `"verax token" prints a new one to put there`)
 			}
@@ -89,6 +89,3 @@ VS Code, in .vscode/mcp.json (when it asks, paste the contents of %[5]s):
    "inputs": [{"id": "verax-token", "type": "promptString", "description": "Verax token", "password": true}]}
 `, endpoint, fmt.Sprintf(load, shellWord(tokenFile)), shellWord(endpoint), variable, cli.Visible(tokenFile))
 }
-
-// shellWord is s as it can be printed, and pasted into a shell.
-func shellWord(s string) string { return cli.Visible(operator.ShellWord(s)) }

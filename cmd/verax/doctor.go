@@ -25,8 +25,7 @@ with 1 if a check fails; a warning alone leaves 0.`,
 		Example: "  verax doctor\n  verax doctor ~/.verax --json",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	op := &operation{cmd: cmd}
-	cmd.Flags().BoolVar(&op.asJSON, "json", false, "report in JSON")
+	out := newReporter(cmd)
 	cmd.Flags().StringVar(&options.EnvFile, "env-file", "", "read settings from this `file`")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		options.Dir, options.Environ = optionalArg(args), os.Environ()
@@ -42,7 +41,7 @@ with 1 if a check fails; a warning alone leaves 0.`,
 				lines = append(lines, fmt.Sprintf("%17s  %s", "remedy:", check.Remedy))
 			}
 		}
-		if err := op.report(report, lines...); err != nil || report.OK {
+		if err := out.report(report, lines...); err != nil || report.OK {
 			return err
 		}
 		return cli.Exit(cli.Failed, nil)

@@ -69,7 +69,7 @@ a tool is withheld, or the body does not answer; then it shows the pinned tools.
 }
 
 func (op *operation) listStoredServers(away *operator.AwayError) error {
-	_, settings, err := localSettings(op.cmd, []string{string(op.client.Dir)})
+	settings, err := localSettings(op.cmd, op.client.Dir)
 	if err != nil {
 		return errors.Join(away, err)
 	}
@@ -91,10 +91,10 @@ func (op *operation) serverLines(servers []operator.Server, label string) (lines
 	for _, server := range servers {
 		lines = append(lines, serverSummary(server))
 		for _, name := range server.Tools {
-			lines = append(lines, "  "+label+" "+logCell(name))
+			lines = append(lines, "  "+label+" "+cell(name))
 		}
 		for _, name := range server.Withheld {
-			lines = append(lines, "  withheld "+logCell(name))
+			lines = append(lines, "  withheld "+cell(name))
 		}
 	}
 	if len(servers) == 0 {
@@ -115,13 +115,6 @@ func serverSummary(server operator.Server) string {
 		text += "; last problem: " + server.Problem
 	}
 	return text
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }
 
 func (op *operation) serverAdvice(servers []operator.Server) (lines []string) {

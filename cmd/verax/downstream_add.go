@@ -2,24 +2,19 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"verax/body"
-	"verax/body/auth"
 	"verax/body/config"
 	"verax/body/downstream"
 	"verax/body/operator"
 	"verax/cmd/internal/cli"
-	"verax/deploy"
 )
 
 type addReport struct {
@@ -52,12 +47,12 @@ entry of FILE was not, or the running body does not serve them.`,
 			args, flags.command = args[:dash], args[dash:]
 		}
 		if dir, name, err = dirAndName(args); err == nil {
-			err = flags.check(name)
+			err = flags.read(name)
 		}
 		return dir, name, err
 	}
 	return operatorCommand(cmd, locate, func(op *operation, name string) error {
-		_, settings, err := localSettings(cmd, []string{string(op.client.Dir)})
+		settings, err := localSettings(cmd, op.client.Dir)
 		if err != nil {
 			return err
 		}
@@ -65,7 +60,8 @@ entry of FILE was not, or the running body does not serve them.`,
 		if err != nil {
 			return err
 		}
-		return op.addServers(settings, &flags, source, isInstalled(deploy.LayoutFor(runtime.GOOS), []string{string(op.client.Dir)}))
+		_, installed := installedAt(op.client.Dir)
+		return op.addServers(settings, &flags, source, installed)
 	})
 }
 
@@ -96,7 +92,7 @@ func (f *addFlags) servers(name string, settings config.Settings) (source import
 }
 
 func (op *operation) addServers(settings config.Settings, flags *addFlags, source imported, installed bool) error {
-	addition := body.Addition{Servers: source.servers, Conceal: flags.from != "", Installed: installed, HeldScopes: flags.heldScopes()}
+	addition := body.Addition{Servers: source.servers, Conceal: flags.from != "", Installed: installed, HeldScopes: flags.scopes}
 	for _, pattern := range flags.allow {
 		addition.Allow = append(addition.Allow, strings.TrimSpace(pattern))
 	}
@@ -175,7 +171,7 @@ func (op *operation) scopeWarnings(settings config.Settings, added body.Added, h
 	}
 	needed = slices.Compact(slices.Sorted(slices.Values(needed)))
 	tokenFile := op.client.Dir.AgentToken()
-	agent, err := readAgent(op.cmd.Context(), settings, tokenFile)
+	agent, err := readAgent(op.cmd.Context(), settings, op.client.Dir)
 	if err != nil {
 		return []string{fmt.Sprintf("an agent's token needs the scopes %q; %s cannot be checked: %v", strings.Join(needed, " "), tokenFile, err)}
 	}
@@ -185,14 +181,6 @@ func (op *operation) scopeWarnings(settings config.Settings, added body.Added, h
 	}
 	return []string{fmt.Sprintf("the agent's token lacks %s; give it a new one: %s --sub %s --scope %s > %s", strings.Join(missing, " and "), op.commandLine("token"),
 		shellWord(agent.Subject), shellWord(strings.Join(slices.Concat(agent.Scopes, missing), " ")), shellWord(tokenFile))}
-}
-
-func readAgent(ctx context.Context, settings config.Settings, tokenFile string) (*auth.Caller, error) {
-	token, err := os.ReadFile(tokenFile)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	return callerOf(ctx, settings, strings.TrimSpace(string(token)))
 }
 
 func (op *operation) addedLines(report addReport, servers []downstream.Spec) (lines []string) {

@@ -36,7 +36,7 @@ func (f *addFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.bearerFile, "bearer-file", "", "send the token in this `file` as \"Authorization: Bearer\"")
 }
 
-func (f *addFlags) check(name string) error {
+func (f *addFlags) read(name string) (err error) {
 	ways := slices.DeleteFunc([]bool{len(f.command) > 0, f.url != "", f.from != ""}, func(given bool) bool { return !given })
 	switch {
 	case len(ways) != 1:
@@ -47,13 +47,10 @@ func (f *addFlags) check(name string) error {
 		return errors.New("--from takes directories, variables and headers from its file; leave out the flags for those")
 	case f.trust != "" && f.trust != "same-user":
 		return errors.New("the only value of --trust is same-user")
-	case len(f.heldScopes()) == 0 || strings.Contains(strings.Join(f.scopes, ""), ","):
-		return errors.New(`--scope must list scopes with spaces between them, such as "verax:read verax:act"`)
 	}
-	return nil
+	f.scopes, err = readScopes(f.scopes, 1)
+	return err
 }
-
-func (f *addFlags) heldScopes() []string { return strings.Fields(strings.Join(f.scopes, " ")) }
 
 func (f *addFlags) spec(name string) (spec downstream.Spec, err error) {
 	spec = downstream.Spec{Prefix: name, URL: f.url, Cwd: f.cwd, Trust: f.trust}

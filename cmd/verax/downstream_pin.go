@@ -99,7 +99,7 @@ func differenceLines(difference pin.Difference) (lines []string) {
 		if change.New {
 			how = "is new"
 		}
-		lines = append(lines, logCell(change.Tool)+" "+how)
+		lines = append(lines, cell(change.Tool)+" "+how)
 		for _, field := range change.Fields {
 			if field.Was != "" {
 				lines = append(lines, fmt.Sprintf("  - %s: %s", field.Path, field.Was))

@@ -3,18 +3,16 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"verax/cmd/internal/cli"
 	"verax/ledger/audit"
 )
 
 func explainCommand() *cobra.Command {
-	var asJSON bool
+	var out *reporter
 	cmd := &cobra.Command{
 		Use:   "explain [DIR] REF",
 		Short: "Show why one call was decided as it was, and what came of it",
@@ -23,24 +21,20 @@ from a bundle or a state directory. It checks the entries that it shows, and
 exits 1 if one is wrong. "verax verify" checks the history around them.`,
 		Example: `  verax explain 019b7a3c-51e0-7c2a-9f41-6d0e8b1c2a57`,
 		Args:    cobra.RangeArgs(1, 2),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			last := len(args) - 1
 			x, err := explain(optionalArg(args[:last]), args[last])
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = cli.PrintJSON(cmd.OutOrStdout(), x)
-			} else {
-				_, err = io.WriteString(cmd.OutOrStdout(), explanationText(x))
-			}
+			err = out.report(x, explanationLines(x)...)
 			if err == nil && len(x.Findings) > 0 {
 				return errors.New(`the ledger does not bear this record out; "verax verify" says more`)
 			}
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	out = newReporter(cmd)
 	return cmd
 }
 
@@ -66,16 +60,15 @@ func explain(path, refText string) (*audit.Explanation, error) {
 	return x, err
 }
 
-func explanationText(x *audit.Explanation) string {
-	var out strings.Builder
+func explanationLines(x *audit.Explanation) (lines []string) {
 	line := func(name, format string, args ...any) {
-		fmt.Fprintf(&out, "%-10s %s\n", name, cli.Visible(fmt.Sprintf(format, args...)))
+		lines = append(lines, fmt.Sprintf("%-10s %s", name, fmt.Sprintf(format, args...)))
 	}
 	line("ref", "%s", x.Ref)
-	line("decision", "%s (%s) at %s", x.Record.Decision, x.Record.ReasonCode, logTime(x.Record.TimestampMs))
+	line("decision", "%s (%s) at %s", x.Record.Decision, x.Record.ReasonCode, timeText(x.Record.TimestampMs))
 	line("tool", "%s", x.Record.Subject)
 	if c := x.Context; c != nil {
-		line("caller", "%s with token %s and scopes %q", logCell(c.Caller), logCell(c.TokenID), c.Scopes)
+		line("caller", "%s with token %s and scopes %q", cell(c.Caller), cell(c.TokenID), c.Scopes)
 		line("tenant", "%s", c.Tenant)
 		if x.Arguments != nil {
 			line("arguments", "%s", []byte(x.Arguments))
@@ -86,7 +79,7 @@ func explanationText(x *audit.Explanation) string {
 			line("_ref", "%s", c.CallerRef)
 		}
 		for _, input := range c.Inputs {
-			line("input", "%s, version %s", logCell(input.ID), input.VersionHash)
+			line("input", "%s, version %s", cell(input.ID), input.VersionHash)
 		}
 	}
 	if x.Rule != nil {
@@ -95,9 +88,9 @@ func explanationText(x *audit.Explanation) string {
 	if x.Hold != nil {
 		for _, e := range x.Hold.Events {
 			if e.Ref != "" {
-				line("hold", "%s %s (%s) %s", logTime(e.AtMs), e.What, e.Reason, e.Ref)
+				line("hold", "%s %s (%s) %s", timeText(e.AtMs), e.What, e.Reason, e.Ref)
 			} else {
-				line("hold", "%s %s by %s via %s", logTime(e.AtMs), e.What, logCell(e.By), e.Via)
+				line("hold", "%s %s by %s via %s", timeText(e.AtMs), e.What, cell(e.By), e.Via)
 			}
 		}
 		if x.Hold.MoreRefusals > 0 {
@@ -107,7 +100,7 @@ func explanationText(x *audit.Explanation) string {
 	if e := x.Effect; e != nil && e.Outcome == audit.InFlight {
 		line("effect", "%s", e.Outcome)
 	} else if e != nil {
-		line("effect", "%s at %s, in entry %d; witness class %s", e.Outcome, logTime(e.AtMs), e.Entry, x.WitnessClass)
+		line("effect", "%s at %s, in entry %d; witness class %s", e.Outcome, timeText(e.AtMs), e.Entry, x.WitnessClass)
 	}
 	line("record", "entry %d, hash %s", x.Entry, x.RecordHash)
 	line("origin", "%s", x.TrustRoot.Origin)
@@ -122,5 +115,5 @@ func explanationText(x *audit.Explanation) string {
 	if len(x.Findings) == 0 {
 		line("findings", "none")
 	}
-	return out.String()
+	return lines
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/google/uuid"
@@ -16,9 +15,9 @@ import (
 
 func exportCommand() *cobra.Command {
 	var (
-		order  audit.Order
-		refs   []string
-		asJSON bool
+		order audit.Order
+		refs  []string
+		out   *reporter
 	)
 	cmd := &cobra.Command{
 		Use:   "export [DIR] --out PATH",
@@ -52,21 +51,18 @@ key, token or state, and no arguments unless they are asked for.`,
 				return unknownRef(order.Ref.String())
 			case err != nil:
 				return fmt.Errorf("nothing was exported: %w", err)
-			case asJSON:
-				return cli.PrintJSON(cmd.OutOrStdout(), exported)
 			}
-			_, err = io.WriteString(cmd.OutOrStdout(), exportedText(exported))
-			return err
+			return out.report(exported, exportedLines(exported)...)
 		},
 	}
 	cmd.Flags().StringVar(&order.Out, "out", "", "make the directory `PATH`, which must not exist")
 	cmd.Flags().StringArrayVar(&refs, "ref", nil, "export only the call `REF`, with inclusion proofs")
 	cmd.Flags().BoolVar(&order.WithArguments, "with-arguments", false, "include the arguments that the ledger keeps")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	out = newReporter(cmd)
 	return cmd
 }
 
-func exportedText(e *audit.Exported) string {
+func exportedLines(e *audit.Exported) []string {
 	what, arguments := "the ledger", "without"
 	if e.IsExcerpt() {
 		what = "the call " + e.Ref.String()
@@ -74,13 +70,12 @@ func exportedText(e *audit.Exported) string {
 	if e.Arguments {
 		arguments = "with"
 	}
-	text := fmt.Sprintf("exported %s to %s, %s arguments (entries: %d, cosigned checkpoints: %d)\n",
-		what, cli.Visible(e.Path), arguments, e.Entries, e.Cosigned)
+	lines := []string{fmt.Sprintf("exported %s to %s, %s arguments (entries: %d, cosigned checkpoints: %d)", what, e.Path, arguments, e.Entries, e.Cosigned)}
 	if e.Cosigned == 0 {
-		text += "no watcher's cosignature covers it, so it rests on the body's own checkpoint\n"
+		lines = append(lines, "no watcher's cosignature covers it, so it rests on the body's own checkpoint")
 	}
 	if e.Uncovered > 0 {
-		text += fmt.Sprintf("entries left out because no checkpoint covers them yet: %d\n", e.Uncovered)
+		lines = append(lines, fmt.Sprintf("entries left out because no checkpoint covers them yet: %d", e.Uncovered))
 	}
-	return text
+	return lines
 }

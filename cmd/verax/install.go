@@ -118,7 +118,7 @@ func (d *deployment) apply(cmd *cobra.Command, layout deploy.Layout, plan deploy
 	d.Plan = plan
 	report := func(text string) {
 		if !d.asJSON {
-			_, _ = fmt.Fprintln(cmd.OutOrStdout(), "  "+cli.Visible(text))
+			_ = printVisible(cmd.OutOrStdout(), "  "+text)
 		}
 	}
 	if !d.dryRun {
@@ -130,10 +130,7 @@ func (d *deployment) apply(cmd *cobra.Command, layout deploy.Layout, plan deploy
 	for _, step := range plan.Steps {
 		report(step.Text)
 	}
-	for _, blocker := range plan.Blockers {
-		err = errors.Join(err, errors.New("would stop: "+blocker))
-	}
-	return err
+	return plan.Blocked("would stop: ")
 }
 
 func (d *deployment) print(cmd *cobra.Command, failure error) error {
@@ -156,10 +153,5 @@ func (d *deployment) print(cmd *cobra.Command, failure error) error {
 	if d.TokenFile != "" {
 		lines = append(lines, "The agent's token is in "+d.TokenFile+`; "verax connect" shows how to use it`)
 	}
-	for _, line := range lines {
-		if _, err := fmt.Fprintln(cmd.OutOrStdout(), cli.Visible(line)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return printVisible(cmd.OutOrStdout(), lines...)
 }

@@ -113,17 +113,17 @@ func printLogJSON(w io.Writer, line audit.Line) error {
 func printLogText(w io.Writer, line audit.Line) error {
 	if a := line.Action; a != nil {
 		detail, ref := controlDetail(a.Details)
-		return printLogRow(w, logTime(a.AtMs), "control", a.Control, logCell(a.By), detail, ref)
+		return printLogRow(w, timeText(a.AtMs), "control", a.Control, cell(a.By), detail, ref)
 	}
 	if e := line.Ending; e != nil {
-		return printLogRow(w, logTime(e.AtMs), "ended", logCell(e.Tool), logCell(e.Caller), string(e.Outcome), logCell(e.Ref))
+		return printLogRow(w, timeText(e.AtMs), "ended", cell(e.Tool), cell(e.Caller), string(e.Outcome), cell(e.Ref))
 	}
 	c := line.Call
-	result := logCell(c.Reason)
+	result := cell(c.Reason)
 	if c.Decision == record.Allow {
 		result = string(*c.Outcome)
 	}
-	return printLogRow(w, logTime(c.AtMs), string(c.Decision), logCell(c.Tool), logCell(c.Caller), result, logCell(c.Ref))
+	return printLogRow(w, timeText(c.AtMs), string(c.Decision), cell(c.Tool), cell(c.Caller), result, cell(c.Ref))
 }
 
 // controlDetail gives a control's RESULT and REF cells.
@@ -131,39 +131,39 @@ func controlDetail(action record.Action) (detail, ref string) {
 	switch a := action.(type) {
 	case *record.Genesis:
 		if a.Previous != nil {
-			return "recovered", "continues=" + logCell(a.Previous.Origin)
+			return "recovered", "continues=" + cell(a.Previous.Origin)
 		}
 	case *record.Halt:
-		return logCell(fmt.Sprintf("%.120s", a.Reason)), ""
+		return cell(fmt.Sprintf("%.120s", a.Reason)), ""
 	case *record.Start:
 		if a.GapMs != nil {
 			detail = fmt.Sprint("gap=", time.Duration(*a.GapMs)*time.Millisecond)
 		}
 		return detail, fmt.Sprint("pid=", a.PID)
 	case *record.Maintenance:
-		return "until=" + logTime(a.UntilMs), ""
+		return "until=" + timeText(a.UntilMs), ""
 	case *record.Watcher:
-		return logCell(string(a.Role)), "key=" + a.Key.ID().String()
+		return cell(string(a.Role)), "key=" + a.Key.ID().String()
 	case *record.Enroll:
-		return logCell(a.Operator), "passkey=" + a.ID.String()
+		return cell(a.Operator), "passkey=" + a.ID.String()
 	case *record.Unenroll:
-		return logCell(a.Operator), "passkey=" + a.ID.String()
+		return cell(a.Operator), "passkey=" + a.ID.String()
 	case *record.Resume:
 		return fmt.Sprintf("halts=%d", len(a.Halts)), ""
 	case *record.Revoke:
-		return fmt.Sprintf("holds=%d", len(a.Holds)), "token=" + logCell(a.TokenID)
+		return fmt.Sprintf("holds=%d", len(a.Holds)), "token=" + cell(a.TokenID)
 	case *record.Throttled:
-		return fmt.Sprintf("calls=%d", a.Count), "caller=" + logCell(a.Caller)
+		return fmt.Sprintf("calls=%d", a.Count), "caller=" + cell(a.Caller)
 	case *record.Downstreams:
 		return fmt.Sprintf("servers=%d", len(a.Servers)), ""
 	case *record.Pin:
-		return fmt.Sprintf("tools=%d", len(a.Tools)), "server=" + logCell(a.Prefix)
+		return fmt.Sprintf("tools=%d", len(a.Tools)), "server=" + cell(a.Prefix)
 	case *record.Mail:
 		change := "+1"
 		if a.Taken > 0 {
 			change = fmt.Sprint(-a.Taken)
 		}
-		return logCell(a.Box + change), "tenant=" + logCell(a.Tenant)
+		return cell(a.Box + change), "tenant=" + cell(a.Tenant)
 	}
 	if holds := record.Mentions(action); len(holds) > 0 {
 		return "", holds[0].String()
@@ -176,14 +176,4 @@ func printLogRow(w io.Writer, at, event, what, who, result, ref string) error {
 	row := fmt.Sprintf("%-20s  %-7s  %-24s  %-14s  %-17s  %s", at, event, what, who, result, ref)
 	_, err := fmt.Fprintln(w, strings.TrimRight(row, " "))
 	return err
-}
-
-func logTime(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.RFC3339) }
-
-// logCell quotes text that could pass for no cell, or for several.
-func logCell(text string) string {
-	if text == "" || strings.ContainsAny(text, ` "`) {
-		text = fmt.Sprintf("%q", text)
-	}
-	return cli.Visible(text)
 }

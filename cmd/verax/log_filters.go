@@ -60,7 +60,7 @@ func (f *logFilters) query(cmd *cobra.Command, now time.Time) (q audit.Query, er
 	case cmd.Flags().Changed("last") && q.Last < 1:
 		err = errors.New("--last must be at least 1")
 	case !q.Until.IsZero() && q.Since.After(q.Until):
-		err = fmt.Errorf("--since (%s) is later than --until (%s)", logTime(q.Since.UnixMilli()), logTime(q.Until.UnixMilli()))
+		err = fmt.Errorf("--since (%s) is later than --until (%s)", timeText(q.Since.UnixMilli()), timeText(q.Until.UnixMilli()))
 	case q.Outcome != "" && q.Decision != "" && q.Decision != record.Allow:
 		err = fmt.Errorf("only an allow has an outcome, so --outcome cannot be used with --decision %s", q.Decision)
 	}

@@ -101,8 +101,8 @@ func (op *operation) listTenants(box tools.Box) error {
 	if tenants = slices.DeleteFunc(tenants, func(t tools.Tenant) bool { return count(t) == 0 }); len(tenants) == 0 {
 		return op.reportNone(fmt.Sprintf("Every %s is empty.", box))
 	}
-	return reportEach(op, tenants, func(t tools.Tenant) string {
-		return fmt.Sprintf("%s  %4d  %s", t.Key, count(t), logCell(t.Caller))
+	return reportEach(op.reporter, tenants, func(t tools.Tenant) string {
+		return fmt.Sprintf("%s  %4d  %s", t.Key, count(t), cell(t.Caller))
 	})
 }
 
@@ -114,7 +114,7 @@ func (op *operation) readMail(at operator.Address, remove bool) error {
 	} else if len(messages) == 0 {
 		return op.reportNone(fmt.Sprintf("The %s is empty.", at.Box))
 	}
-	if err := reportEach(op, messages, messageLine); err != nil || !remove {
+	if err := reportEach(op.reporter, messages, messageLine); err != nil || !remove {
 		return err
 	}
 	_, err = operator.TakeMail.Call(op.cmd.Context(), op.client, operator.Taking{Address: at, Through: messages[len(messages)-1].Seq})
@@ -122,9 +122,9 @@ func (op *operation) readMail(at operator.Address, remove bool) error {
 }
 
 func messageLine(m tools.Message) string {
-	party := "from " + logCell(m.From)
+	party := "from " + cell(m.From)
 	if m.To != "" {
-		party = "to " + logCell(m.To)
+		party = "to " + cell(m.To)
 	}
-	return fmt.Sprintf("%d  %s  %s  %q", m.Seq, logTime(m.AtMs), party, m.Text)
+	return fmt.Sprintf("%d  %s  %s  %q", m.Seq, timeText(m.AtMs), party, m.Text)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"verax/cmd/internal/cli"
+	"verax/cmd/verax/demo"
 )
 
 func main() { os.Exit(cli.Run(rootCommand())) }
@@ -27,7 +28,7 @@ func rootCommand() *cobra.Command {
 		reconcileCommand(),
 		keysCommand(),
 		witnessCommand(),
-		demoCommand(),
+		demo.Command(rootCommand),
 		initCommand(),
 		serveCommand(),
 		installCommand(),

@@ -37,7 +37,7 @@ watcher honors a window only up to a limit of its own.`,
 			return op.report(window, "No maintenance window is open now, and the heartbeat says so.")
 		}
 		return op.report(window,
-			"Maintenance until "+logTime(window.UntilMs)+": the heartbeat says so, and the body may be stopped.",
+			"Maintenance until "+timeText(window.UntilMs)+": the heartbeat says so, and the body may be stopped.",
 			"Each watcher honors the window only up to its own limit.",
 			"End it early with: "+op.commandLine("maintenance")+" --end")
 	})

@@ -41,7 +41,7 @@ approved and whose caller has not come back. With --json, each is a line.`,
 		if len(holds) == 0 {
 			return op.reportNone(nothingWaits)
 		}
-		return reportEach(op, holds, holdLine)
+		return reportEach(op.reporter, holds, holdLine)
 	})
 }
 
@@ -92,13 +92,13 @@ func holdLine(hold operator.Hold) string {
 	if hold.State == gate.Approved {
 		state = "approved, not yet collected"
 	}
-	return fmt.Sprintf("%s  %s  %s  (rule %s, expires %s)", hold.Ref, state, holdSummary(hold), logCell(hold.Rule), logTime(hold.ExpiresAtMs))
+	return fmt.Sprintf("%s  %s  %s  (rule %s, expires %s)", hold.Ref, state, holdSummary(hold), cell(hold.Rule), timeText(hold.ExpiresAtMs))
 }
 
 func holdSummary(hold operator.Hold) string {
-	summary := logCell(hold.Caller) + " calls " + logCell(hold.Tool)
+	summary := cell(hold.Caller) + " calls " + cell(hold.Tool)
 	if hold.Spend != nil {
-		summary += ": " + hold.Spend.Amount() + " to " + logCell(hold.Spend.Payee)
+		summary += ": " + hold.Spend.Amount() + " to " + cell(hold.Spend.Payee)
 	}
 	return summary
 }

@@ -3,9 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -44,7 +42,7 @@ func policyCommand() *cobra.Command {
 
 func policyCheckCommand() *cobra.Command {
 	var call trialCall
-	var asJSON bool
+	var out *reporter
 	cmd := &cobra.Command{
 		Use:   "check [FILE|DIR]",
 		Short: "Validate a policy, and try one call against it",
@@ -55,44 +53,36 @@ checked: halts, counters, memory items, and which tools and arguments exist.`,
   verax policy check --tool fs.read_text_file --args '{"path":"/srv/docs/a"}' --scope verax:read`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := call.checkFlags(cmd); err != nil {
+			if err := call.readFlags(cmd); err != nil {
 				return cli.Exit(cli.Usage, err)
 			}
 			report, err := checkPolicy(optionalArg(args), call)
 			if err != nil {
 				report.Error = err.Error()
 			}
-			switch {
-			case asJSON:
-				return errors.Join(err, cli.PrintJSON(cmd.OutOrStdout(), report))
-			case err != nil:
-				return err
-			}
-			return report.print(cmd.OutOrStdout())
+			return errors.Join(err, out.report(report, report.lines()...))
 		},
 	}
 	cmd.Flags().StringVar(&call.tool, "tool", "", "try a call to this tool, spelled prefix.tool")
 	cmd.Flags().StringVar(&call.arguments, "args", "{}", "the call's arguments, as JSON")
 	cmd.Flags().StringArrayVar(&call.scopes, "scope", nil, "the caller's scopes, with spaces between them")
 	cmd.Flags().StringVar(&call.caller, "caller", "", "the caller's name")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	out = newReporter(cmd)
 	return cmd
 }
 
-func (c trialCall) checkFlags(cmd *cobra.Command) error {
+func (c *trialCall) readFlags(cmd *cobra.Command) (err error) {
 	for _, flag := range []string{"tool", "args", "scope", "caller"} {
 		if c.tool == "" && cmd.Flags().Changed(flag) {
 			return errors.New("--tool must name the tool to try")
 		}
 	}
-	if strings.Contains(strings.Join(c.scopes, " "), ",") {
-		return errors.New(`--scope takes spaces between scopes, as in "verax:read verax:act"`)
-	}
-	return nil
+	c.scopes, err = readScopes(c.scopes, 0)
+	return err
 }
 
-func (c trialCall) judge(p *policy.Policy) *trialReport {
-	verdict := gate.Judge(p, c.tool, c.caller, strings.Fields(strings.Join(c.scopes, " ")), []byte(c.arguments))
+func (c *trialCall) judge(p *policy.Policy) *trialReport {
+	verdict := gate.Judge(p, c.tool, c.caller, c.scopes, []byte(c.arguments))
 	report := &trialReport{Verdict: verdict.Mode, Reason: verdict.Reason, Why: verdict.Why}
 	if verdict.Rule != nil {
 		report.Rule = verdict.Rule.ID
@@ -124,11 +114,13 @@ func checkPolicy(path string, call trialCall) (policyReport, error) {
 	return report, nil
 }
 
-func (r policyReport) print(w io.Writer) error {
-	var text strings.Builder
+func (r policyReport) lines() (lines []string) {
+	if !r.OK {
+		return nil
+	}
 	line := func(label, value string) {
 		if value != "" {
-			fmt.Fprintf(&text, "%-8s %s\n", label+":", cli.Visible(value))
+			lines = append(lines, fmt.Sprintf("%-8s %s", label+":", value))
 		}
 	}
 	line("valid", r.File)
@@ -141,6 +133,5 @@ func (r policyReport) print(w io.Writer) error {
 		line("reason", string(r.Call.Reason))
 		line("why", r.Call.Why)
 	}
-	_, err := io.WriteString(w, text.String())
-	return err
+	return lines
 }

@@ -7,13 +7,11 @@ import (
 	"os/user"
 	"runtime"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"verax/body"
 	"verax/body/config"
-	"verax/cmd/internal/cli"
 	"verax/deploy"
 	"verax/deploy/privilege"
 	"verax/ledger"
@@ -21,7 +19,8 @@ import (
 )
 
 func recoverCommand() *cobra.Command {
-	var force, asJSON bool
+	var force bool
+	var out *reporter
 	cmd := &cobra.Command{
 		Use:   "recover [DIR]",
 		Short: "Go on from a damaged ledger or a backup, under a new origin",
@@ -33,7 +32,7 @@ revocations and counters come along as far as they can be read. If it is interru
 run it again.`,
 		Example: "  verax recover ~/.verax",
 		Args:    cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(_ *cobra.Command, args []string) error {
 			dir, err := config.Locate(optionalArg(args))
 			if err != nil {
 				return err
@@ -61,21 +60,17 @@ run it again.`,
 				return fmt.Errorf("%w; ledger/, public/ and previous/ must belong to the owner of %s", err, dir.Keys())
 			case err != nil:
 				return err
-			case asJSON:
-				return cli.PrintJSON(cmd.OutOrStdout(), done)
 			}
-			_, err = fmt.Fprint(cmd.OutOrStdout(), recoveryText(dir, done))
-			return err
+			return out.report(done, recoveryLines(dir, done)...)
 		},
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "recover even from a ledger that is whole")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	out = newReporter(cmd)
 	return cmd
 }
 
-func recoveryText(dir config.Dir, done *body.Recovered) string {
-	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(cli.Visible(fmt.Sprintf(format, args...)) + "\n") }
+func recoveryLines(dir config.Dir, done *body.Recovered) (lines []string) {
+	line := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	line("The new origin is %s, and it is halted.", done.Origin)
 	line("It continues %s.", &done.Previous)
 	line("The old ledger is kept in %s.", done.KeptAt)
@@ -120,5 +115,5 @@ func recoveryText(dir config.Dir, done *body.Recovered) string {
 	line("If you use these watchers:")
 	line("  verax-watchtower enroll TOWER %s", shellWord(dir.VerifierKey()))
 	line("  %s --new-origin", witness)
-	return text.String()
+	return lines
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
@@ -11,10 +10,8 @@ import (
 
 	"verax/body/auth"
 	"verax/body/operator"
-	"verax/policy/userfile"
+	"verax/cmd/internal/cli"
 )
-
-const maxTokenFileBytes = 256 << 10
 
 func revokeCommand() *cobra.Command {
 	var tokenFile string
@@ -38,7 +35,7 @@ which "verax explain" shows for any of its calls, or by a file that holds it.`,
 		if err != nil {
 			return err
 		}
-		return op.report(done, fmt.Sprintf("Revoked %s. Holds ended with it: %d.", logCell(id), done.HoldsEnded))
+		return op.report(done, fmt.Sprintf("Revoked %s. Holds ended with it: %d.", cell(id), done.HoldsEnded))
 	})
 }
 
@@ -68,18 +65,7 @@ func readTokenID(path string) (string, error) {
 	if err := auth.CheckTypedID(path); errors.Is(err, auth.ErrWholeToken) {
 		return "", errors.New("that is a token; name a file that holds it")
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxTokenFileBytes+1))
-	if err != nil {
-		return "", err
-	} else if len(raw) > maxTokenFileBytes {
-		return "", fmt.Errorf("%s is too large to be a token", path)
-	}
-	text, err := userfile.Text(raw)
+	text, err := cli.ReadText(path, "a token")
 	if err != nil {
 		return "", err
 	}

@@ -55,7 +55,7 @@ func (op *operation) statusLines(status operator.Status) []string {
 	for _, order := range status.Orders {
 		when := ""
 		if order.AtMs != 0 {
-			when = " at " + logTime(order.AtMs)
+			when = " at " + timeText(order.AtMs)
 		}
 		lines = append(lines, fmt.Sprintf("Halted   by an order from %s%s, not yet recorded: %s", order.By, when, order.Reason))
 		lines = append(lines, gapLines(status.Gaps, order.ID)...)
@@ -81,14 +81,14 @@ func (op *operation) statusLines(status operator.Status) []string {
 func lifeLines(status operator.Status) []string {
 	beat, watchdog := "none is published", "never seen"
 	if status.BeatAtMs != 0 {
-		beat = fmt.Sprintf("last at %s, due every %s", logTime(status.BeatAtMs), time.Duration(status.PeriodMs)*time.Millisecond)
+		beat = fmt.Sprintf("last at %s, due every %s", timeText(status.BeatAtMs), time.Duration(status.PeriodMs)*time.Millisecond)
 	}
 	if status.WatchdogSeenAtMs != 0 {
-		watchdog = "last seen at " + logTime(status.WatchdogSeenAtMs)
+		watchdog = "last seen at " + timeText(status.WatchdogSeenAtMs)
 	}
 	lines := []string{"Beat     " + beat, "Watchdog " + watchdog}
 	if status.Maintenance != nil {
-		lines = append(lines, "Window   for maintenance until "+logTime(status.Maintenance.UntilMs))
+		lines = append(lines, "Window   for maintenance until "+timeText(status.Maintenance.UntilMs))
 	}
 	for _, c := range status.Cosigned {
 		lines = append(lines, fmt.Sprintf("Cosigned %d of %d entries by %s %s", c.Entries, status.Entries, c.Role, c.KeyID))
@@ -105,7 +105,7 @@ func gapLines(gaps map[string]operator.Gap, order string) []string {
 		return nil
 	}
 	length := (time.Duration(gap.LengthMs) * time.Millisecond).Round(100 * time.Millisecond)
-	line := fmt.Sprintf("Gap      no heartbeat for %s after %s", length, logTime(gap.FromMs))
+	line := fmt.Sprintf("Gap      no heartbeat for %s after %s", length, timeText(gap.FromMs))
 	if gap.Growing {
 		line += ", and still none"
 	}
@@ -121,12 +121,12 @@ func haltLines(halt *gate.Halt, gaps map[string]operator.Gap) (lines []string) {
 		if cause.OrderedAtMs != 0 {
 			at = cause.OrderedAtMs
 		}
-		lines = append(lines, fmt.Sprintf("Halted   by %s via %s at %s: %s", cause.By, cause.Via, logTime(at), cause.Reason))
+		lines = append(lines, fmt.Sprintf("Halted   by %s via %s at %s: %s", cause.By, cause.Via, timeText(at), cause.Reason))
 		lines = append(lines, gapLines(gaps, cause.Order)...)
 	}
 	lines = append(lines, fmt.Sprintf("Refused  %d since the halt began", halt.Refused))
 	for _, tool := range slices.Sorted(maps.Keys(halt.RefusedTools)) {
-		lines = append(lines, fmt.Sprintf("         %d to %s", halt.RefusedTools[tool], logCell(tool)))
+		lines = append(lines, fmt.Sprintf("         %d to %s", halt.RefusedTools[tool], cell(tool)))
 	}
 	return lines
 }

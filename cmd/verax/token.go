@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"time"
 
@@ -30,7 +29,7 @@ func tokenCommand() *cobra.Command {
 		Example: `  verax token ~/.verax --sub reviewer --scope "verax:read verax:act" --ttl 8h
   sudo verax token --renew`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if receive != "" {
 				return deploy.ReceiveToken(receive, cmd.InOrStdin())
 			}
@@ -40,27 +39,29 @@ func tokenCommand() *cobra.Command {
 			if renew && scopes == nil {
 				scopes = body.LocalGrant().Scopes
 			}
-			scope := strings.Join(scopes, " ")
-			grant.Scopes = strings.Fields(scope)
-			switch {
+			switch grant.Scopes, err = readScopes(scopes, 1); {
 			case strings.TrimSpace(grant.Subject) == "" || cli.Visible(grant.Subject) != grant.Subject:
 				return cli.Exit(cli.Usage, errors.New("--sub must name the agent, in visible characters"))
-			case len(grant.Scopes) == 0 || strings.Contains(scope, ",") || cli.Visible(scope) != scope:
-				return cli.Exit(cli.Usage, errors.New(`--scope must list scopes with spaces between them, such as "verax:read verax:act"`))
+			case err != nil:
+				return cli.Exit(cli.Usage, err)
 			case grant.TTL < 2*time.Second: // exp is rounded down to a second
 				return cli.Exit(cli.Usage, errors.New("--ttl must be at least 2s"))
-			case renew:
-				return renewToken(cmd, args, grant)
 			}
-			dir, settings, err := localSettings(cmd, args)
+			dir, err := config.Locate(optionalArg(args))
+			if err != nil {
+				return err
+			} else if renew {
+				return renewToken(cmd, dir, grant)
+			}
+			settings, err := localSettings(cmd, dir)
 			if err != nil {
 				return err
 			}
-			token, err := deploy.MintToken(settings, dir, grant)
+			token, err := body.MintToken(settings, dir, grant)
 			if err != nil {
 				return err
 			}
-			if err := checkToken(cmd.Context(), settings, token); err != nil {
+			if _, err := callerOf(cmd.Context(), settings, token); err != nil {
 				return fmt.Errorf("the body would refuse a token from the local issuer: %w", err)
 			}
 			_, err = fmt.Fprintln(cmd.OutOrStdout(), token)
@@ -76,15 +77,9 @@ func tokenCommand() *cobra.Command {
 	return cmd
 }
 
-func isInstalled(layout deploy.Layout, args []string) bool {
-	dir, err := config.Locate(optionalArg(args))
-	_, missing := os.Stat(layout.EndpointFile())
-	return err == nil && missing == nil && string(dir) == layout.State
-}
-
-func renewToken(cmd *cobra.Command, args []string, grant auth.Grant) error {
-	layout := deploy.LayoutFor(runtime.GOOS)
-	if !isInstalled(layout, args) {
+func renewToken(cmd *cobra.Command, dir config.Dir, grant auth.Grant) error {
+	layout, installed := installedAt(dir)
+	if !installed {
 		return errors.New("--renew is for an installed body; for another, leave it out and the token is printed")
 	}
 	who, err := deploy.FindInvoker()
@@ -101,31 +96,29 @@ func renewToken(cmd *cobra.Command, args []string, grant auth.Grant) error {
 	return nil
 }
 
-// localSettings loads what "verax serve --env-file DIR/verax.env" would.
-func localSettings(cmd *cobra.Command, args []string) (config.Dir, config.Settings, error) {
-	dir, err := config.Locate(optionalArg(args))
-	if err != nil {
-		return "", config.Settings{}, err
+// readScopes reads the values of --scope, which must name no fewer scopes than least.
+func readScopes(typed []string, least int) ([]string, error) {
+	scopes := strings.Fields(strings.Join(typed, " "))
+	if all := strings.Join(scopes, ""); len(scopes) < least || strings.Contains(all, ",") || cli.Visible(all) != all {
+		return nil, errors.New(`--scope must list scopes with spaces between them, such as "verax:read verax:act"`)
 	}
-	settings, err := config.Load(os.Environ(), dir.EnvFile())
-	if err != nil {
-		return "", config.Settings{}, cli.Exit(cli.BadSettings, err)
-	}
-	for _, warning := range settings.Warnings {
-		cli.Say(cmd, "warning: "+warning)
-	}
-	return dir, settings, nil
+	return scopes, nil
 }
 
-func checkToken(ctx context.Context, s config.Settings, token string) error {
-	_, err := callerOf(ctx, s, token)
-	return err
-}
-
-func callerOf(ctx context.Context, s config.Settings, token string) (*auth.Caller, error) {
-	verifier, err := auth.New(ctx, auth.Options{Issuer: s.Issuer, Audiences: s.Audiences, JWKSURL: s.JWKSURL, JWKSFile: s.JWKSFile})
+// callerOf checks a token as the body would.
+func callerOf(ctx context.Context, settings config.Settings, token string) (*auth.Caller, error) {
+	verifier, err := body.NewVerifier(ctx, settings, nil)
 	if err != nil {
 		return nil, err
 	}
 	return verifier.Check(ctx, token)
+}
+
+// readAgent checks the token that "verax init" made.
+func readAgent(ctx context.Context, settings config.Settings, dir config.Dir) (*auth.Caller, error) {
+	token, err := os.ReadFile(dir.AgentToken())
+	if err != nil {
+		return nil, errors.Unwrap(err) // the caller names the file
+	}
+	return callerOf(ctx, settings, strings.TrimSpace(string(token)))
 }

@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,9 +12,11 @@ import (
 	"strings"
 	"time"
 
+	"verax/body"
 	"verax/body/auth"
+	"verax/body/config"
 	"verax/body/operator"
-	"verax/checkpoint"
+	"verax/checkpoint/tlscert"
 	"verax/deploy"
 	"verax/ledger"
 	"verax/ledger/record"
@@ -57,15 +58,13 @@ func (c complaints) Handle(_ context.Context, r slog.Record) error {
 
 func (e *exam) readKeySet(ctx context.Context) (*auth.Verifier, error) {
 	s := e.settings
-	if s.Issuer == "" || len(s.Audiences) == 0 || s.JWKSFile == "" && s.JWKSURL == "" {
+	if s.Issuer == "" || len(s.Audiences) == 0 || (s.JWKSFile == "") == (s.JWKSURL == "") {
 		return nil, errUnset
 	}
 	ctx, cancel := context.WithTimeout(ctx, networkPatience)
 	defer cancel()
 	heard := complaints{slog.DiscardHandler, make(chan error, 1)}
-	verifier, err := auth.New(ctx, auth.Options{
-		Issuer: s.Issuer, Audiences: s.Audiences, JWKSURL: s.JWKSURL, JWKSFile: s.JWKSFile, JWKSRoots: s.JWKSRoots, Log: slog.New(heard),
-	})
+	verifier, err := body.NewVerifier(ctx, s, slog.New(heard))
 	if err == nil && len(heard.first) > 0 {
 		err = <-heard.first
 	}
@@ -101,7 +100,7 @@ func (e *exam) checkToken(ctx context.Context) []Check {
 	} else if err == nil && (!info.Mode().IsRegular() || info.Size() > maxTokenFile) {
 		return warn(path+" is not checked: it is no small, ordinary file", renew)
 	}
-	text, err := readText(path)
+	text, err := config.ReadText(path)
 	if err != nil {
 		return fail(err.Error(), renew)
 	}
@@ -158,12 +157,7 @@ func (e *exam) checkTLS() []Check {
 	if e.settings.TLSCertFile == "" {
 		return ok("the body has no certificate of its own")
 	}
-	cert, certErr := readText(e.settings.TLSCertFile)
-	key, keyErr := readText(e.settings.TLSKeyFile)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return failEach(err, renew)
-	}
-	pair, err := tls.X509KeyPair(checkpoint.CleanLines(cert), checkpoint.CleanLines(key))
+	pair, err := tlscert.Files{Cert: e.settings.TLSCertFile, Key: e.settings.TLSKeyFile}.Load()
 	if err != nil {
 		return failEach(err, renew)
 	}
@@ -179,7 +173,9 @@ func (e *exam) checkPorts() []Check {
 }
 
 func (e *exam) checkPort(setting, address string) []Check {
-	if strings.HasSuffix(address, ":0") {
+	if address == "" {
+		return unchecked("settings")
+	} else if strings.HasSuffix(address, ":0") {
 		return ok(setting + " takes any free port")
 	}
 	status, statusErr := e.status()

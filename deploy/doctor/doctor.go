@@ -78,7 +78,8 @@ func Run(ctx context.Context, options Options) (Report, error) {
 	}
 	e.status = sync.OnceValues(func() (operator.Status, error) { return operator.Client{Dir: e.dir}.Status(ctx) })
 	e.verifier = sync.OnceValues(func() (*auth.Verifier, error) { return e.readKeySet(ctx) })
-	e.policy, e.servers = sync.OnceValues(e.readPolicy), sync.OnceValues(e.readServers)
+	e.policy = sync.OnceValues(func() (*policy.Policy, error) { return config.ParseFile(e.policyFile(), policy.Parse) })
+	e.servers = sync.OnceValues(e.readServers)
 
 	checks := []struct {
 		id  string

@@ -114,7 +114,8 @@ func (e *exam) checkDisk() []Check {
 
 func (e *exam) checkLedger() (found []Check) {
 	keys, keysErr := e.dir.ReadKeys()
-	snapshot, err := ledger.Read(ledger.At(string(e.dir)))
+	site := ledger.At(string(e.dir))
+	snapshot, err := ledger.Read(site)
 	switch {
 	case errors.Is(err, ledger.ErrNoLedger) && !exists(e.dir.Checkpoint()):
 		return fail(err.Error(), "name the body's state directory, or make one: "+e.command("init --local"))
@@ -138,10 +139,8 @@ func (e *exam) checkLedger() (found []Check) {
 	if keysErr == nil && keys.Public() != genesis.Keys {
 		found = fail(e.dir.Keys()+" holds another ledger's keys", restoreKeys)
 	}
-	for marker, why := range map[string]error{"BACKUP": ledger.ErrCopy, "RETIRED": ledger.ErrCopy, "RECOVERING": ledger.ErrRecovering} {
-		if exists(filepath.Join(e.dir.Ledger(), marker)) {
-			found = append(found, fail(fmt.Sprintf("%s %v", e.dir, why), e.command("recover"))...)
-		}
+	if err := site.Unmarked(); err != nil {
+		found = append(found, fail(err.Error(), e.command("recover"))...)
 	}
 	return orOK(found, fmt.Sprintf(`%s holds its signed head, with %d entries; "verax verify" reads them all`, genesis.Origin, snapshot.Size()))
 }

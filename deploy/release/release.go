@@ -6,10 +6,10 @@
 package release
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // The files that a release carries beside its programs.
@@ -60,17 +61,7 @@ func verify(key ed25519.PublicKey, dir string, names []string) error {
 	if !ed25519.Verify(key, sums, signature) {
 		return fmt.Errorf("%s is not signed by the release key", filepath.Join(dir, SumsFile))
 	}
-	signed := slices.Collect(bytes.Lines(sums))
-	for _, name := range names {
-		line, err := sumLine(dir, name)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(signed, func(s []byte) bool { return bytes.Equal(s, line) }) {
-			return fmt.Errorf("%s is not the file that was signed", filepath.Join(dir, name))
-		}
-	}
-	return nil
+	return Match(sums, "signed", dir, names)
 }
 
 // Sign writes into dir the list of the named files' digests, and its signature.
@@ -78,11 +69,11 @@ func Sign(key ed25519.PrivateKey, dir string, names ...string) error {
 	const public fs.FileMode = 0o644
 	var sums []byte
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		line, err := sumLine(dir, name)
+		digest, err := CopyAndHash(io.Discard, filepath.Join(dir, name))
 		if err != nil {
 			return err
 		}
-		sums = append(sums, line...)
+		sums = append(sums, Line(digest, name)...)
 	}
 	if err := os.WriteFile(filepath.Join(dir, SumsFile), sums, public); err != nil {
 		return err
@@ -95,15 +86,31 @@ func LinkerFlag(key ed25519.PublicKey) string {
 	return "-X verax/deploy/release.publicKey=" + base64.StdEncoding.EncodeToString(key)
 }
 
-func sumLine(dir, name string) ([]byte, error) {
-	file, err := os.Open(filepath.Join(dir, name))
+// Line is one line of a list of digests, as sha256sum prints it.
+func Line(digest, name string) string { return digest + "  " + name + "\n" }
+
+// CopyAndHash reads the file once, so that the digest is of the very bytes that it wrote.
+func CopyAndHash(to io.Writer, path string) (string, error) {
+	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
-	digest := sha256.New()
-	if _, err := io.Copy(digest, file); err != nil {
-		return nil, err
+	hash := sha256.New()
+	_, err = io.Copy(io.MultiWriter(to, hash), file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+// Match names each of the files in dir whose digest is not in sums. how says what the listed files were, as "signed".
+func Match(sums []byte, how, dir string, names []string) (problems error) {
+	lines := slices.Collect(strings.Lines(string(sums)))
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		digest, err := CopyAndHash(io.Discard, path)
+		if err == nil && !slices.Contains(lines, Line(digest, name)) {
+			err = fmt.Errorf("%s is not the file that was %s", path, how)
+		}
+		problems = errors.Join(problems, err)
 	}
-	return fmt.Appendf(nil, "%x  %s\n", digest.Sum(nil), name), nil
+	return problems
 }

@@ -11,8 +11,8 @@ import (
 	"verax/policy/userfile"
 )
 
-// maxPinFile is far above the size of any public key or checkpoint.
-const maxPinFile = 64 << 10
+// maxTextFile is far above the size of any public key, checkpoint or token.
+const maxTextFile = 256 << 10
 
 // ReadPin reads a public key that a user gives: PEM or a verifier key, itself or as the name of a file.
 func ReadPin(arg string) (checkpoint.PublicKey, error) {
@@ -24,16 +24,13 @@ func ReadPin(arg string) (checkpoint.PublicKey, error) {
 	if notLiteral == nil || strings.Contains(arg, "-----BEGIN") {
 		return key, notLiteral
 	}
-	file, err := os.Open(arg)
-	if err != nil {
+	text, err := ReadText(arg, "a public key")
+	if unopened, ok := errors.AsType[*os.PathError](err); ok && unopened.Op == "open" {
 		return key, fmt.Errorf("neither a file (%w) nor a key (%w)", err, notLiteral)
+	} else if err != nil {
+		return key, err
 	}
-	defer file.Close()
-	text, err := readText(file, "a public key")
-	if err == nil {
-		key, err = checkpoint.ParsePublicKey(text)
-	}
-	if err != nil {
+	if key, err = checkpoint.ParsePublicKey(text); err != nil {
 		return key, fmt.Errorf("%s: %w", arg, err)
 	}
 	return key, nil
@@ -41,25 +38,26 @@ func ReadPin(arg string) (checkpoint.PublicKey, error) {
 
 // ReadCheckpoint gives a saved checkpoint as it was signed, whatever an editor did to its lines.
 func ReadCheckpoint(path string) ([]byte, error) {
+	text, err := ReadText(path, "a checkpoint")
+	return checkpoint.CleanLines(text), err
+}
+
+// ReadText reads a small file that a user has saved, or a pipe. what says what it should hold.
+func ReadText(path, what string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	text, err := readText(file, "a checkpoint")
+	raw, err := io.ReadAll(io.LimitReader(file, maxTextFile+1))
+	if err != nil {
+		return nil, err
+	} else if len(raw) > maxTextFile {
+		return nil, fmt.Errorf("%s is too large to be %s", path, what)
+	}
+	text, err := userfile.Text(raw)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	return checkpoint.CleanLines(text), nil
-}
-
-func readText(file io.Reader, what string) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(file, maxPinFile+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxPinFile {
-		return nil, fmt.Errorf("too large to be %s", what)
-	}
-	return userfile.Text(raw)
+	return text, nil
 }

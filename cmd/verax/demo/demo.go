@@ -1,4 +1,5 @@
-package main
+// Package demo is "verax demo": stories that run real bodies, and fail unless they go as told.
+package demo
 
 import (
 	"context"
@@ -13,11 +14,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"verax/body/config"
+	"verax/body/operator"
 	"verax/cmd/internal/cli"
 	"verax/ledger/record"
 )
 
-const demoPolicy = `{
+const notesPolicy = `{
   "version": 1,
   "default": "deny",
   "rules": [
@@ -28,7 +30,8 @@ const demoPolicy = `{
 }
 `
 
-func demoCommand() *cobra.Command {
+// Command is "verax demo". verax makes the root command, by which a story runs the others.
+func Command(verax func() *cobra.Command) *cobra.Command {
 	var keep, ofFleet, withConarium bool
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -54,7 +57,7 @@ only to itself.`,
 			if err != nil {
 				return fmt.Errorf("the demo needs a temporary directory: %w", err)
 			}
-			d := &demo{cmd: cmd, dir: config.Dir(path)}
+			d := &demo{cmd: cmd, verax: verax, dir: config.Dir(path)}
 			var told story = d
 			if ofFleet {
 				told = &fleetDemo{demo: d}
@@ -89,8 +92,9 @@ type story interface {
 // A demo tells the story. Each step fails unless it went as told.
 type demo struct {
 	cmd   *cobra.Command
+	verax func() *cobra.Command
 	dir   config.Dir
-	agent *demoAgent
+	agent *agent
 	// refused and held are the refs of those decisions, once they are made.
 	refused, held string
 }
@@ -101,7 +105,7 @@ func (d *demo) say(format string, args ...any) {
 
 func (d *demo) play(ctx context.Context) (err error) {
 	warnings := slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn})
-	if d.agent, err = startDemoBody(ctx, d.dir, demoPolicy, []byte("[]\n"), warnings); err != nil {
+	if d.agent, err = startBody(ctx, d.dir, notesPolicy, []byte("[]\n"), warnings); err != nil {
 		return err
 	}
 	d.say("Verax stands between an agent and its tools, and signs each decision before anything runs.")
@@ -162,7 +166,7 @@ func (d *demo) heldPayment(ctx context.Context) error {
 		return err
 	}
 	d.held = answer.ref
-	if !isTTY(d.cmd.InOrStdin()) || !isTTY(d.cmd.OutOrStdout()) {
+	if !cli.IsTerminal(d.cmd.InOrStdin()) || !cli.IsTerminal(d.cmd.OutOrStdout()) {
 		d.say("   There is no terminal to ask on, so the payment stays held.")
 		return nil
 	}
@@ -188,7 +192,7 @@ func (d *demo) heldPayment(ctx context.Context) error {
 	}
 }
 
-func (d *demo) call(ctx context.Context, tool, arguments string) (demoAnswer, error) {
+func (d *demo) call(ctx context.Context, tool, arguments string) (reply, error) {
 	d.say("   > %s %s", tool, arguments)
 	answer, err := d.agent.call(ctx, tool, arguments)
 	if err == nil {
@@ -199,11 +203,11 @@ func (d *demo) call(ctx context.Context, tool, arguments string) (demoAnswer, er
 
 // run is another verax command, as the user would type it.
 func (d *demo) run(ctx context.Context, args ...string) error {
-	return runInto(ctx, d.cmd.OutOrStdout(), args...)
+	return d.runInto(ctx, d.cmd.OutOrStdout(), args...)
 }
 
-func runInto(ctx context.Context, out io.Writer, args ...string) error {
-	root := rootCommand()
+func (d *demo) runInto(ctx context.Context, out io.Writer, args ...string) error {
+	root := d.verax()
 	root.SetOut(out)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetArgs(args)
@@ -220,3 +224,5 @@ func (d *demo) sayWhatIsKept() {
 		}
 	}
 }
+
+func shellWord(s string) string { return cli.Visible(operator.ShellWord(s)) }

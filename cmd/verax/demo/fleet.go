@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"cmp"
@@ -20,13 +20,13 @@ import (
 // A fleetDemo tells the story of one body among three that stops answering.
 type fleetDemo struct {
 	*demo
-	watchers *demoWatchers
-	bodies   []*demoProcess
-	victim   *demoProcess
+	watchers *watchers
+	bodies   []*process
+	victim   *process
 }
 
 func (d *fleetDemo) play(ctx context.Context) (err error) {
-	d.watchers = newDemoWatchers(ctx, string(d.dir))
+	d.watchers = newWatchers(ctx, string(d.dir))
 	for _, step := range []func(context.Context) error{d.setUp, d.freeze, d.wake, d.resume} {
 		if err = step(d.watchers.ctx); err != nil {
 			break
@@ -49,7 +49,7 @@ func (d *fleetDemo) setUp(ctx context.Context) error {
 		return err
 	}
 	for _, name := range []string{"billing", "search", "support"} {
-		body := &demoProcess{name: name, dir: config.Dir(filepath.Join(string(d.dir), name))}
+		body := &process{name: name, dir: config.Dir(filepath.Join(string(d.dir), name))}
 		d.bodies = append(d.bodies, body)
 		if err := d.watchers.enroll(body); err != nil {
 			return err
@@ -76,7 +76,7 @@ func (d *fleetDemo) setUp(ctx context.Context) error {
 }
 
 func (d *fleetDemo) freeze(ctx context.Context) error {
-	d.say("\n2. billing is %s. Both watchers allow %s of silence.", howFrozen, demoSilence)
+	d.say("\n2. billing is %s. Both watchers allow %s of silence.", howFrozen, maxSilence)
 	if err := d.victim.freeze(); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (d *fleetDemo) resume(ctx context.Context) error {
 func (d *fleetDemo) verify(ctx context.Context) error {
 	d.say("\n5. All have stopped. Each ledger is checked under the watchers' keys (verax verify).")
 	for _, body := range d.bodies[1:] {
-		if err := runInto(ctx, io.Discard, d.verifyArgs(body)...); err != nil {
+		if err := d.runInto(ctx, io.Discard, d.verifyArgs(body)...); err != nil {
 			return fmt.Errorf("%s: %w", body.name, err)
 		}
 		d.say("   %s verifies.", body.name)
@@ -127,7 +127,7 @@ func (d *fleetDemo) verify(ctx context.Context) error {
 	return d.run(ctx, d.verifyArgs(d.victim)...)
 }
 
-func (d *fleetDemo) verifyArgs(body *demoProcess) []string {
+func (d *fleetDemo) verifyArgs(body *process) []string {
 	args := append(pinnedVerify(body.dir), "--watcher-key", d.watchers.tower.KeyFile())
 	if body == d.victim {
 		args = append(args, "--watchdog-key", d.watchers.watchdogKey())
@@ -135,7 +135,7 @@ func (d *fleetDemo) verifyArgs(body *demoProcess) []string {
 	return args
 }
 
-func (d *fleetDemo) ask(ctx context.Context, body *demoProcess, verdict record.Verdict, reason string) error {
+func (d *fleetDemo) ask(ctx context.Context, body *process, verdict record.Verdict, reason string) error {
 	answer, err := body.agent.call(ctx, "message.read", "{}")
 	if err != nil {
 		return err
@@ -157,7 +157,7 @@ func (d *fleetDemo) show(ctx context.Context, state fleet.State, halted bool) er
 		}
 		return row.State != fleet.Live || row.Halted || row.Size == 0
 	}
-	err := awaitDemo(ctx, fmt.Sprintf("the watchtower to show billing as %s", state), func() (_ bool, err error) {
+	err := await(ctx, fmt.Sprintf("the watchtower to show billing as %s", state), func() (_ bool, err error) {
 		rows, err = d.watchers.rows()
 		return len(rows) == len(d.bodies) && !slices.ContainsFunc(rows, amiss), err
 	})
@@ -183,7 +183,7 @@ func (d *fleetDemo) sayWhatIsKept() {
 	}
 }
 
-func awaitDemo(ctx context.Context, what string, happened func() (bool, error)) error {
+func await(ctx context.Context, what string, happened func() (bool, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package demo
 
 import (
 	"context"
@@ -9,12 +9,12 @@ import (
 
 const howFrozen = "frozen with SIGSTOP"
 
-func (p *demoProcess) freeze() error { return p.process.Signal(syscall.SIGSTOP) }
+func (p *process) freeze() error { return p.process.Signal(syscall.SIGSTOP) }
 
-func (p *demoProcess) thaw(context.Context) error { return p.process.Signal(syscall.SIGCONT) }
+func (p *process) thaw(context.Context) error { return p.process.Signal(syscall.SIGCONT) }
 
 // end also reaches a child that is frozen. If it has ended already, wait says how.
-func (p *demoProcess) end() error {
+func (p *process) end() error {
 	_ = p.process.Signal(syscall.SIGTERM)
 	_ = p.process.Signal(syscall.SIGCONT)
 	return p.wait()

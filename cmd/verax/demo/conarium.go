@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -64,7 +64,7 @@ func (d conariumDemo) play(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	if d.agent, err = startDemoBody(ctx, d.dir, conariumPolicy, servers, slog.NewTextHandler(log, nil)); err != nil {
+	if d.agent, err = startBody(ctx, d.dir, conariumPolicy, servers, slog.NewTextHandler(log, nil)); err != nil {
 		return err
 	}
 	if !d.agent.body.AwaitServer(ctx, "conarium") {
@@ -110,7 +110,7 @@ func whyNoConarium(log string) error {
 }
 
 // query requires that the call was allowed, and that the answer is the server's.
-func (d conariumDemo) query(ctx context.Context, sql string) (demoAnswer, error) {
+func (d conariumDemo) query(ctx context.Context, sql string) (reply, error) {
 	answer, err := d.call(ctx, "conarium.query", fmt.Sprintf(`{"sql": %q}`, sql))
 	if err == nil && answer.verdict != record.Allow && !answer.toolFailed {
 		err = fmt.Errorf("the demo expected conarium's own answer, and the body answered %s", cli.Visible(answer.text))

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -26,10 +26,10 @@ import (
 	"verax/watcher/watchtower/status"
 )
 
-const demoSilence = 4 * time.Second
+const maxSilence = 4 * time.Second
 
-// demoWatchers are a watchtower and a watchdog inside the demo's own process. They owe one stop.
-type demoWatchers struct {
+// watchers are a watchtower and a watchdog inside the demo's own process. They owe one stop.
+type watchers struct {
 	ctx     context.Context // ends if either fails
 	cancel  context.CancelFunc
 	running *errgroup.Group
@@ -42,19 +42,19 @@ type demoWatchers struct {
 	paused       atomic.Pointer[watchdog.Event]
 }
 
-func newDemoWatchers(ctx context.Context, dir string) *demoWatchers {
-	w := &demoWatchers{tower: watchtower.Dir(filepath.Join(dir, "tower")), keyDir: filepath.Join(dir, "watchdog"), stopWatchdog: func() {}}
+func newWatchers(ctx context.Context, dir string) *watchers {
+	w := &watchers{tower: watchtower.Dir(filepath.Join(dir, "tower")), keyDir: filepath.Join(dir, "watchdog"), stopWatchdog: func() {}}
 	ctx, w.cancel = context.WithCancel(ctx)
 	w.running, w.ctx = errgroup.WithContext(ctx)
 	return w
 }
 
-func (w *demoWatchers) stop() error {
+func (w *watchers) stop() error {
 	w.cancel()
 	return w.running.Wait()
 }
 
-func (w *demoWatchers) startTower() error {
+func (w *watchers) startTower() error {
 	key, err := w.tower.Init("demo-watchtower")
 	if err != nil {
 		return err
@@ -67,7 +67,7 @@ func (w *demoWatchers) startTower() error {
 		defer log.Close()
 		return watchtower.Serve(w.ctx, watchtower.Options{
 			Dir: w.tower, Listen: anyLoopbackPort, StatusListen: anyLoopbackPort,
-			Rules: fleet.NewRules(demoSilence, 0), Log: slog.New(slog.NewTextHandler(log, nil)),
+			Rules: fleet.NewRules(maxSilence, 0), Log: slog.New(slog.NewTextHandler(log, nil)),
 		})
 	})
 	addresses, err := awaitLogged(w.ctx, log.Name(), `listen=(\S+) status=(\S+)\s`)
@@ -78,7 +78,7 @@ func (w *demoWatchers) startTower() error {
 }
 
 // enroll makes a body's state directory, and introduces it and the watchtower to each other.
-func (w *demoWatchers) enroll(p *demoProcess) error {
+func (w *watchers) enroll(p *process) error {
 	if err := body.InitLocal(p.dir, config.DefaultPort); err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (w *demoWatchers) enroll(p *demoProcess) error {
 	return errors.Join(err, os.WriteFile(p.dir.Watchers(), []byte(w.list), 0o600))
 }
 
-func (w *demoWatchers) rows() (rows []status.Row, err error) {
+func (w *watchers) rows() (rows []status.Row, err error) {
 	request, err := http.NewRequestWithContext(w.ctx, http.MethodGet, w.page+"api/bodies", nil)
 	if err != nil {
 		return nil, err
@@ -109,10 +109,10 @@ func (w *demoWatchers) rows() (rows []status.Row, err error) {
 	return rows, err
 }
 
-func (w *demoWatchers) startWatchdog(dir config.Dir) error {
+func (w *watchers) startWatchdog(dir config.Dir) error {
 	clock, _ := watchdog.SystemClock() // it lacks only the boot's id, and the demo outlives no boot
 	dog, err := watchdog.New(watchdog.Options{
-		Dir: statedir.Dir(dir), KeyDir: w.keyDir, Limits: watcher.Limits{MaxSilence: demoSilence}, Halt: true,
+		Dir: statedir.Dir(dir), KeyDir: w.keyDir, Limits: watcher.Limits{MaxSilence: maxSilence}, Halt: true,
 		Clock: clock, ExecOutput: io.Discard, Note: func(string) {},
 		Report: func(event watchdog.Event) {
 			if event.Event == watchdog.Silent && event.Order != "" {
@@ -129,10 +129,10 @@ func (w *demoWatchers) startWatchdog(dir config.Dir) error {
 	return nil
 }
 
-func (w *demoWatchers) watchdogKey() string { return filepath.Join(w.keyDir, "watchdog.public.pem") }
+func (w *watchers) watchdogKey() string { return filepath.Join(w.keyDir, "watchdog.public.pem") }
 
-func (w *demoWatchers) awaitPause() (reason string, err error) {
-	if err := awaitDemo(w.ctx, "a pause order", func() (bool, error) { return w.paused.Load() != nil, nil }); err != nil {
+func (w *watchers) awaitPause() (reason string, err error) {
+	if err := await(w.ctx, "a pause order", func() (bool, error) { return w.paused.Load() != nil, nil }); err != nil {
 		return "", err
 	}
 	return w.paused.Load().Reason, nil

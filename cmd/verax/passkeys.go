@@ -34,9 +34,9 @@ func enrollCommand() *cobra.Command {
 			return err
 		}
 		return op.report(invited,
-			"Open this link in a browser on this machine to enrol a passkey for "+logCell(invited.Name)+":", "",
+			"Open this link in a browser on this machine to enrol a passkey for "+cell(invited.Name)+":", "",
 			"  "+invited.Link, "",
-			"It works once, until "+logTime(invited.ExpiresAtMs)+". Whoever uses it can approve calls, so show it to no agent.")
+			"It works once, until "+timeText(invited.ExpiresAtMs)+". Whoever uses it can approve calls, so show it to no agent.")
 	}))
 }
 
@@ -55,9 +55,9 @@ func listPasskeysCommand() *cobra.Command {
 		}
 		var lines []string
 		for _, p := range all {
-			line := fmt.Sprintf("%s  %s  enrolled %s", logCell(p.Operator), p.ID, logTime(p.EnrolledAtMs))
+			line := fmt.Sprintf("%s  %s  enrolled %s", cell(p.Operator), p.ID, timeText(p.EnrolledAtMs))
 			if p.Removed() {
-				line += ", removed " + logTime(p.RemovedAtMs)
+				line += ", removed " + timeText(p.RemovedAtMs)
 			}
 			lines = append(lines, line)
 		}
@@ -83,7 +83,7 @@ Write -- before an id that begins with a dash.`,
 		if err != nil {
 			return err
 		}
-		return op.report(removed, fmt.Sprintf("Removed the passkey %s of %s.", removed.ID, logCell(removed.Operator)))
+		return op.report(removed, fmt.Sprintf("Removed the passkey %s of %s.", removed.ID, cell(removed.Operator)))
 	}))
 }
 

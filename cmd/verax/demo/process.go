@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -15,17 +15,17 @@ import (
 
 const anyLoopbackPort = "127.0.0.1:0"
 
-// A demoProcess is "verax serve" as a child process, so that it can really be frozen.
-type demoProcess struct {
+// A process is "verax serve" as a child process, so that it can really be frozen.
+type process struct {
 	name    string
 	dir     config.Dir
-	agent   *demoAgent
+	agent   *agent
 	process *os.Process // nil while none runs
 	wait    func() error
 }
 
 // start owes one stop, even if it fails. The child is killed when ctx ends.
-func (p *demoProcess) start(ctx context.Context) error {
+func (p *process) start(ctx context.Context) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -55,11 +55,11 @@ func (p *demoProcess) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.agent = &demoAgent{url: url[0]}
+	p.agent = &agent{url: url[0]}
 	return p.agent.connect(ctx, strings.TrimSpace(string(token)))
 }
 
-func (p *demoProcess) stop() (err error) {
+func (p *process) stop() (err error) {
 	if p.process == nil {
 		return nil
 	}
@@ -77,7 +77,7 @@ func (p *demoProcess) stop() (err error) {
 func awaitLogged(ctx context.Context, log, pattern string) ([]string, error) {
 	var text []byte
 	line := regexp.MustCompile(pattern)
-	if err := awaitDemo(ctx, "a server to listen", func() (_ bool, err error) {
+	if err := await(ctx, "a server to listen", func() (_ bool, err error) {
 		text, err = os.ReadFile(log)
 		return line.Match(text), err
 	}); err != nil {

@@ -1,4 +1,4 @@
-package main
+package demo
 
 import (
 	"context"
@@ -21,15 +21,15 @@ import (
 	"verax/ledger/record"
 )
 
-// A demoAgent is an ordinary MCP client, with a body of its own to talk to.
-type demoAgent struct {
+// An agent is an ordinary MCP client, with a body of its own to talk to.
+type agent struct {
 	url    string
 	body   *body.Body
 	client *client.Client
 }
 
-// startDemoBody makes a state directory in dir, serves it on a free port, and connects. It owes one stop.
-func startDemoBody(ctx context.Context, dir config.Dir, policy string, servers []byte, log slog.Handler) (*demoAgent, error) {
+// startBody makes a state directory in dir, serves it on a free port, and connects. It owes one stop.
+func startBody(ctx context.Context, dir config.Dir, policy string, servers []byte, log slog.Handler) (*agent, error) {
 	if err := body.InitLocal(dir, config.DefaultPort); err != nil {
 		return nil, err
 	}
@@ -42,7 +42,7 @@ func startDemoBody(ctx context.Context, dir config.Dir, policy string, servers [
 	}
 	// With no wait, a held call is answered at once, and the story can show that answer.
 	settings.Bind, settings.HoldWait = anyLoopbackPort, 0
-	token, err := mintLocal(dir, settings, auth.Grant{Subject: "demo-agent", Scopes: []string{"verax:read", "verax:memory", "verax:pay"}, TTL: 24 * time.Hour})
+	token, err := body.MintToken(settings, dir, auth.Grant{Subject: "demo-agent", Scopes: []string{"verax:read", "verax:memory", "verax:pay"}, TTL: 24 * time.Hour})
 	if err != nil {
 		return nil, err
 	}
@@ -50,23 +50,14 @@ func startDemoBody(ctx context.Context, dir config.Dir, policy string, servers [
 	if err != nil {
 		return nil, err
 	}
-	a := &demoAgent{url: running.URL, body: running}
+	a := &agent{url: running.URL, body: running}
 	if err := a.connect(ctx, token); err != nil {
 		return nil, errors.Join(err, a.stop())
 	}
 	return a, nil
 }
 
-func mintLocal(dir config.Dir, settings config.Settings, grant auth.Grant) (string, error) {
-	key, err := os.ReadFile(dir.IssuerKey())
-	if err != nil {
-		return "", fmt.Errorf("cannot sign for the local issuer: %w", err)
-	}
-	grant.Audience = settings.Audiences[0]
-	return auth.LocalIssuer{Name: settings.Issuer, KeyPEM: key}.Mint(grant)
-}
-
-func (a *demoAgent) connect(ctx context.Context, token string) (err error) {
+func (a *agent) connect(ctx context.Context, token string) (err error) {
 	a.client, err = client.NewStreamableHttpClient(a.url, transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + token}))
 	if err != nil {
 		return err
@@ -80,7 +71,7 @@ func (a *demoAgent) connect(ctx context.Context, token string) (err error) {
 	return err
 }
 
-func (a *demoAgent) stop() (err error) {
+func (a *agent) stop() (err error) {
 	if a.client != nil {
 		err = a.client.Close()
 	}
@@ -89,8 +80,8 @@ func (a *demoAgent) stop() (err error) {
 	return errors.Join(err, a.body.Wait(now))
 }
 
-// A demoAnswer is the text of a tool result, and the decision that an agent can read in it.
-type demoAnswer struct {
+// A reply is the text of a tool result, and the decision that an agent can read in it.
+type reply struct {
 	text        string
 	verdict     record.Verdict // empty if the call was allowed and did not succeed
 	toolFailed  bool           // and the tool said so itself
@@ -98,45 +89,45 @@ type demoAnswer struct {
 }
 
 // call goes by the transport, where a server's JSON-RPC error can be told from a failure to reach the body.
-func (a *demoAgent) call(ctx context.Context, tool, arguments string) (demoAnswer, error) {
+func (a *agent) call(ctx context.Context, tool, arguments string) (reply, error) {
 	response, err := a.client.GetTransport().SendRequest(ctx, transport.JSONRPCRequest{
 		JSONRPC: mcp.JSONRPC_VERSION, ID: mcp.NewRequestId(rand.Text()), Method: string(mcp.MethodToolsCall),
 		Params: mcp.CallToolParams{Name: tool, Arguments: jsontext.Value(arguments)},
 	})
 	if err != nil {
-		return demoAnswer{}, fmt.Errorf("%s: %w", tool, err)
+		return reply{}, fmt.Errorf("%s: %w", tool, err)
 	}
 	if response.Error != nil {
-		return demoAnswer{text: response.Error.Message, toolFailed: true}, nil
+		return reply{text: response.Error.Message, toolFailed: true}, nil
 	}
 	result, err := mcp.ParseCallToolResult(&response.Result)
 	if err != nil {
-		return demoAnswer{}, fmt.Errorf("%s: %w", tool, err)
+		return reply{}, fmt.Errorf("%s: %w", tool, err)
 	}
 	if len(result.Content) == 0 {
-		return demoAnswer{}, fmt.Errorf("%s: the answer is empty", tool)
+		return reply{}, fmt.Errorf("%s: the answer is empty", tool)
 	}
 	var texts []string
 	for _, block := range result.Content {
 		texts = append(texts, mcp.GetTextFromContent(block))
 	}
-	answer := demoAnswer{text: texts[0]}
+	answer := reply{text: texts[0]}
 	word, rest, _ := strings.Cut(answer.text, ":")
 	switch {
 	case !result.IsError:
-		return demoAnswer{text: strings.Join(texts, " "), verdict: record.Allow}, nil
+		return reply{text: strings.Join(texts, " "), verdict: record.Allow}, nil
 	case word == "denied":
 		answer.verdict = record.Deny
 	case word == "deferred":
 		answer.verdict = record.Defer
 	case word != string(record.NotRun) && word != string(record.Unknown):
-		return demoAnswer{text: strings.Join(texts, " "), toolFailed: true}, nil
+		return reply{text: strings.Join(texts, " "), toolFailed: true}, nil
 	}
 	answer.reason, answer.ref, _ = strings.Cut(rest, ":")
 	return answer, nil
 }
 
-func (a demoAnswer) expect(verdict record.Verdict, reason string) error {
+func (a reply) expect(verdict record.Verdict, reason string) error {
 	if a.verdict != verdict || a.reason != reason {
 		return fmt.Errorf("the demo expected %s, and the body answered %s", strings.TrimSpace(string(verdict)+" "+reason), a.text)
 	}
