@@ -32,10 +32,11 @@ func causeOf(err error) Cause {
 	return OtherKey
 }
 
-// Advice gives the likely cause and the next step.
-func (r *Refusal) Advice(stateDir, keyDir string) string {
+// Advice gives the likely cause and the next step. shellWord quotes a path for the commands in it.
+func (r *Refusal) Advice(stateDir, keyDir string, shellWord func(string) string) string {
+	stateDir = shellWord(stateDir)
 	const afresh = "; to witness the ledger as it now is, use another --key-dir"
-	compare := fmt.Sprintf(`run "verax verify %s --checkpoint %s"`, stateDir, store(keyDir).path(checkpointFile))
+	compare := fmt.Sprintf(`run "verax verify %s --checkpoint %s"`, stateDir, shellWord(store(keyDir).path(checkpointFile)))
 	switch r.Cause {
 	case OtherOrigin:
 		return "this is another ledger: if you started it on purpose, run once with --new-origin; if not, check that " + stateDir + " is the right directory"
@@ -46,5 +47,5 @@ func (r *Refusal) Advice(stateDir, keyDir string) string {
 	case Different:
 		return "the ledger was rewritten, or restored from an older copy and then used: " + compare + afresh
 	}
-	return fmt.Sprintf(`the body has written or sent a wrong entry, by damage, a fault or a misused key: run "verax halt", then "verax verify %s"`, stateDir)
+	return fmt.Sprintf(`the body has written or sent a wrong entry, by damage, a fault or a misused key: run "verax halt %s", then "verax verify %[1]s"`, stateDir)
 }

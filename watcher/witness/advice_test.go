@@ -16,7 +16,8 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 	head := func(origin string, size int64, root byte) checkpoint.Head {
 		return checkpoint.Head{Origin: origin, Size: size, Root: tlog.Hash{root}}
 	}
-	compare := "verax verify DIR --checkpoint " + filepath.Join("W", "checkpoint")
+	quote := func(path string) string { return "'" + path + "'" }
+	compare := "verax verify 'my state' --checkpoint " + quote(filepath.Join("my keys", "checkpoint"))
 	for _, c := range []struct {
 		head  checkpoint.Head
 		key   checkpoint.PrivateKey
@@ -24,7 +25,7 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 		step  string
 	}{
 		{head("other", 5, 1), key, OtherOrigin, "--new-origin"},
-		{head(origin, 5, 1), checkpoint.GenerateKey(), OtherKey, "verax keys DIR"},
+		{head(origin, 5, 1), checkpoint.GenerateKey(), OtherKey, "verax keys 'my state'"},
 		{head(origin, 4, 1), key, Shorter, compare},
 		{head(origin, 5, 2), key, Different, compare},
 		{head(origin, 6, 2), key, Different, compare},
@@ -35,9 +36,12 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 		if !ok {
 			t.Fatal(err)
 		}
-		advice := refusal.Advice("DIR", "W")
+		advice := refusal.Advice("my state", "my keys", quote)
 		if refusal.Cause != c.cause || !strings.Contains(advice, c.step) || strings.Contains(advice, "--new-origin") != (c.cause == OtherOrigin) {
 			t.Errorf("want %s, got %s: %s", c.cause, refusal.Cause, advice)
 		}
+	}
+	if advice := (&Refusal{Cause: BadEntries}).Advice("my state", "my keys", quote); !strings.Contains(advice, "verax halt 'my state'") {
+		t.Errorf("it could halt another body: %s", advice)
 	}
 }

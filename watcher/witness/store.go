@@ -95,7 +95,7 @@ func readJSON[T any](s store, name string) (*T, error) {
 }
 
 func (s store) damaged(name string, cause error) error {
-	return fmt.Errorf("%s is damaged (%w): check the ledger with \"verax verify --checkpoint %s\", then use another --key-dir",
+	return fmt.Errorf("%s is damaged (%w): give %s to \"verax verify --checkpoint\", then use another --key-dir",
 		s.path(name), cause, s.path(checkpointFile))
 }
 
