@@ -11,7 +11,8 @@ import (
 // maxAhead is how far in the future a beat may be dated.
 const maxAhead = time.Minute
 
-// Why a beat that is rightly signed is no sign of life.
+// Why a beat that is rightly signed is no sign of life. A watchtower answers
+// with these words, and bodies of every version compare the first two.
 var (
 	ErrSame     = errors.New("the heartbeat has not changed")
 	ErrReplayed = errors.New("the heartbeat is older than one that was seen before")

@@ -16,6 +16,7 @@ import (
 	"verax/body/config"
 	"verax/checkpoint"
 	"verax/ledger/record"
+	"verax/watcher"
 )
 
 const (
@@ -36,12 +37,8 @@ var (
 func (p *Pulse) Push(watchers []config.Watcher) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var pushing sync.WaitGroup
-	listed := map[checkpoint.PublicKey]int{}
 	for _, w := range watchers {
-		listed[w.Key.Key]++
-	}
-	for _, w := range watchers {
-		pushing.Go(func() { newPusher(p, w, listed[w.Key.Key] > 1).run(ctx) })
+		pushing.Go(func() { newPusher(p, w).run(ctx) })
 	}
 	return func() {
 		cancel()
@@ -53,9 +50,7 @@ func (p *Pulse) Push(watchers []config.Watcher) (stop func()) {
 type pusher struct {
 	remote
 	pulse      *Pulse
-	replica    bool
 	head, beat step
-	sent       *beat // may have arrived
 	// claimed is the size that the watcher last named, until it cosigns.
 	claimed *int64
 }
@@ -68,8 +63,8 @@ type step struct {
 	trouble string // the kind that was last logged; empty for none
 }
 
-func newPusher(pulse *Pulse, w config.Watcher, replica bool) *pusher {
-	p := &pusher{remote: newRemote(w), pulse: pulse, replica: replica}
+func newPusher(pulse *Pulse, w config.Watcher) *pusher {
+	p := &pusher{remote: newRemote(w), pulse: pulse}
 	p.head, p.beat = step{name: "checkpoint", send: p.sendHead}, step{name: "heartbeat", send: p.sendBeat}
 	return p
 }
@@ -152,8 +147,6 @@ func classify(err error) (trouble string, passing bool) {
 }
 
 func (p *pusher) sendBeat(ctx context.Context, b *beat) error {
-	mayHaveIt := p.replica || p.sent == b
-	p.sent = b
 	a, err := p.post(ctx, "heartbeat", "application/json", b.file)
 	if err != nil {
 		return err
@@ -164,7 +157,9 @@ func (p *pusher) sendBeat(ctx context.Context, b *beat) error {
 	case http.StatusNotFound, http.StatusMethodNotAllowed: // a plain witness; an unknown body shows in the other step
 		return nil
 	case http.StatusConflict:
-		if mayHaveIt {
+		// An earlier try, or a replica, may have given it this beat or a newer one.
+		cause := string(bytes.TrimSpace(a.text))
+		if cause == watcher.ErrSame.Error() || (cause == watcher.ErrReplayed.Error() && p.pulse.newest.Load() != b) {
 			return nil
 		}
 		return fmt.Errorf("%w (%w)", errNotNew, a)

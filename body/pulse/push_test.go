@@ -278,17 +278,47 @@ func TestAnUntrustedCertificateIsSentNothing(t *testing.T) {
 	}
 }
 
-func TestABeatThatIsNotNewIsLoggedUnlessAReplicaExplainsIt(t *testing.T) {
+// judge hears beats as a watchtower does whose clock is ahead by so much.
+func (p *pushed) judge(ahead time.Duration, answered *atomic.Int64) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer answered.Add(1)
+		file, _ := io.ReadAll(r.Body)
+		beat, _ := checkpoint.OpenHeartbeat(file, p.keys.Checkpoint.Public())
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if _, err := p.held.Hear(beat, file, watcher.Instant{Wall: time.Now().Add(ahead)}, fleet.NewRules(time.Minute, 0)); err != nil {
+			http.Error(w, err.Error(), http.StatusConflict)
+		}
+	}
+}
+
+func TestABeatThatAReplicaHasHeardIsNoTrouble(t *testing.T) {
 	p := newPushed(t, time.Hour)
-	var refused atomic.Int64
-	refuse := func(w http.ResponseWriter, _ *http.Request) { refused.Add(1); w.WriteHeader(http.StatusConflict) }
-	stop := p.push(p.serve(p.cosign, p.hear), p.serve(p.cosign, refuse))
-	p.await("a refusal", func() bool { return refused.Load() > 0 })
+	var answered atomic.Int64
+	stop := p.push(p.serve(p.cosign, p.judge(0, &answered)), p.serve(p.cosign, p.judge(0, &answered)))
+	p.await("both answers", func() bool { return answered.Load() >= 2 })
 	p.callAndBeat()
-	p.await("another", func() bool { return refused.Load() > 1 })
-	if stop(); strings.Contains(p.logged(), "as a new one") {
+	p.await("two more", func() bool { return answered.Load() >= 4 })
+	if stop(); p.logged() != "" {
 		t.Errorf("the log:\n%s", p.logged())
 	}
-	p.push(p.serve(p.cosign, refuse))
-	p.await("the warning", func() bool { return strings.Contains(p.logged(), "as a new one") })
+}
+
+func TestAWrongClockIsLoggedForEachReplica(t *testing.T) {
+	for ahead, want := range map[time.Duration]string{time.Hour: "behind the watchtower's", -time.Hour: "ahead of the watchtower's"} {
+		t.Run(want, func(t *testing.T) {
+			p := newPushed(t, time.Hour)
+			judge := p.judge(ahead, new(atomic.Int64))
+			p.push(p.serve(p.cosign, judge), p.serve(p.cosign, judge))
+			p.await("both warnings", func() bool { return strings.Count(p.logged(), want) == 2 })
+		})
+	}
+}
+
+func TestTheNewestBeatIsLoggedIfTheWatcherHasALaterOne(t *testing.T) {
+	p := newPushed(t, time.Hour)
+	p.held.Pulse.Last = &checkpoint.Heartbeat{Sequence: 100, AtMs: time.Now().Add(time.Hour).UnixMilli()}
+	judge := p.judge(0, new(atomic.Int64))
+	p.push(p.serve(p.cosign, judge), p.serve(p.cosign, judge))
+	p.await("both warnings", func() bool { return strings.Count(p.logged(), "as a new one") == 2 })
 }

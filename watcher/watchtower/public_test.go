@@ -92,8 +92,11 @@ func TestHeartbeatAnswers(t *testing.T) {
 	s.post("/heartbeat", s.beat(s.key, time.Hour), 409)
 	s.state(fleet.New)
 	s.post("/heartbeat", beat, 200)
-	s.post("/heartbeat", beat, 409)
-	s.post("/heartbeat", old, 409)
+	for file, want := range map[string]string{beat: "the heartbeat has not changed\n", old: "the heartbeat is older than one that was seen before\n"} {
+		if got := s.post("/heartbeat", file, 409).Body.String(); got != want {
+			t.Errorf("answered %q, and bodies look for %q", got, want)
+		}
+	}
 	s.state(fleet.Live)
 	s.do(Request{Action: Retire, Origin: origin})
 	s.post("/heartbeat", s.beat(s.key, 0), 404)

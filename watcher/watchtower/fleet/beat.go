@@ -31,6 +31,9 @@ func (b *Body) Hear(heartbeat *checkpoint.Heartbeat, file []byte, now watcher.In
 	}
 	beat := Beat{heartbeat.Head, heartbeat.Sequence, string(file)}
 	changed = b.checkHistory(beat, later, now)
+	if errors.Is(err, watcher.ErrSame) && b.ClockOffMs < 0 { // so that every replica names the clock, not only the first to hear
+		err = stale(b.ClockOffMs)
+	}
 	if err != nil {
 		return changed, err
 	}
@@ -58,11 +61,13 @@ func (b *Body) Hear(heartbeat *checkpoint.Heartbeat, file []byte, now watcher.In
 		b.end(now, Halted, "resumed")
 	}
 	if -offMs > rules.Skew.Milliseconds() {
-		return b.noteClock(offMs, now), fmt.Errorf("%w: %s", ErrStale, clockSummary(offMs))
+		return b.noteClock(offMs, now), stale(offMs)
 	}
 	b.ClockOffMs = 0
 	return true, nil
 }
+
+func stale(offMs int64) error { return fmt.Errorf("%w: %s", ErrStale, clockSummary(offMs)) }
 
 // noteClock keeps how far the body's clock is off, and names that in a silence that began before. It is always a change.
 func (b *Body) noteClock(offMs int64, now watcher.Instant) bool {
