@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"verax/body/config"
 	"verax/body/gate"
 	"verax/checkpoint"
@@ -33,7 +35,7 @@ type Options struct {
 // A Pulse beats until it is stopped.
 type Pulse struct {
 	Options
-	turn    chan struct{} // held for one beat, so that files appear in the order of their numbers
+	turn    *semaphore.Weighted // held for one beat, so that files appear in the order of their numbers
 	newest  atomic.Pointer[beat]
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -51,7 +53,7 @@ type beat struct {
 // Start publishes the first beat before it returns.
 func Start(o Options) (*Pulse, error) {
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Pulse{Options: o, turn: make(chan struct{}, 1), stop: stop}
+	p := &Pulse{Options: o, turn: semaphore.NewWeighted(1), stop: stop}
 	if err := p.Beat(ctx); err != nil {
 		stop()
 		return nil, err
@@ -86,12 +88,10 @@ func (p *Pulse) keepBeating(ctx context.Context) {
 // Beat publishes a heartbeat now. It passes through the sequencer and a sync, so
 // a stuck gate or disk stops the pulse.
 func (p *Pulse) Beat(ctx context.Context) error {
-	select {
-	case p.turn <- struct{}{}:
-		defer func() { <-p.turn }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := p.turn.Acquire(ctx, 1); err != nil {
+		return err
 	}
+	defer p.turn.Release(1)
 	// An order that came during a freeze is recorded first, or this beat would pass for a recovery.
 	if _, err := p.Gate.Halted(ctx); err != nil {
 		return err

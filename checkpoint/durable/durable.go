@@ -3,6 +3,7 @@
 package durable
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -33,7 +34,7 @@ func swap(fs vfs.FS, path string, content []byte, sync func(vfs.File) error) err
 		return err
 	}
 	// A vfs.File may overwrite what it is given.
-	_, err = file.Write(append([]byte(nil), content...))
+	_, err = file.Write(bytes.Clone(content))
 	if err := errors.Join(err, sync(file), file.Close()); err != nil {
 		_ = fs.Remove(draft) // it is replaced next time, if it stays
 		return err

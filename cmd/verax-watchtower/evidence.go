@@ -82,7 +82,7 @@ func signReport(cmd *cobra.Command, t target, args []string) error {
 	if reply.Body.State() == fleet.Live && !reply.Watching {
 		return fmt.Errorf(`no watchtower is watching, so it cannot say that %s is live: start "verax-watchtower serve"`, args[0])
 	}
-	return cli.PrintJSON(cmd.OutOrStdout(), jsontext.Value(report.Sign(key, name, reply.Body, time.Now())))
+	return cli.PrintJSON(cmd.OutOrStdout(), jsontext.Value(report.Sign(key, name, reply.Body, nil, time.Now())))
 }
 
 func checkReport(cmd *cobra.Command, path, pin string, asJSON bool) error {

@@ -41,8 +41,9 @@ T is the watchtower's directory. Left out, it is $` + dirVariable + `, else ~/.v
   verax-watchtower serve tower`,
 		PersistentPreRunE: refuseEmptyFlags,
 	}
-	root.AddCommand(initCommand(), enrollCommand(), serveCommand(), statusCommand(), headCommand(),
-		reportCommand(), ackCommand(), muteCommand(), retireCommand())
+	root.AddCommand(initCommand(), enrollCommand(), serveCommand(), statusCommand(), headCommand(), reportCommand(), muteCommand(),
+		actionCommand(watchtower.Acknowledge, "acknowledged", "Acknowledge a body's rollback and unproven alarms, and keep their evidence"),
+		actionCommand(watchtower.Retire, "retired", "Stop watching a body, and keep its cosigned head"))
 	return root
 }
 

@@ -16,23 +16,11 @@ func act(cmd *cobra.Command, t target, request watchtower.Request, done string) 
 	return printLine(cmd, "%s: %s", request.Origin, done)
 }
 
-func retireCommand() *cobra.Command {
-	return onStore(&cobra.Command{
-		Use:     "retire [T] ORIGIN",
-		Short:   "Stop watching a body, and keep its cosigned head",
-		Example: "  verax-watchtower retire tower ORIGIN",
-	}, 1, func(cmd *cobra.Command, t target, args []string) error {
-		return act(cmd, t, watchtower.Request{Action: watchtower.Retire, Origin: args[0]}, "retired")
-	})
-}
-
-func ackCommand() *cobra.Command {
-	return onStore(&cobra.Command{
-		Use:     "ack [T] ORIGIN",
-		Short:   "Acknowledge a body's rollback and unproven alarms, and keep their evidence",
-		Example: "  verax-watchtower ack tower ORIGIN",
-	}, 1, func(cmd *cobra.Command, t target, args []string) error {
-		return act(cmd, t, watchtower.Request{Action: watchtower.Acknowledge, Origin: args[0]}, "acknowledged")
+// actionCommand is for an action that takes nothing but the origin.
+func actionCommand(action watchtower.Action, done, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: string(action) + " [T] ORIGIN", Short: short, Example: "  verax-watchtower " + string(action) + " tower ORIGIN"}
+	return onStore(cmd, 1, func(cmd *cobra.Command, t target, args []string) error {
+		return act(cmd, t, watchtower.Request{Action: action, Origin: args[0]}, done)
 	})
 }
 

@@ -32,36 +32,26 @@ func (w *Watchdog) loadKey() (err error) {
 	if w.key, err = watcher.OwnKey(w.KeyDir, role); err == nil {
 		return nil
 	}
-	text, readErr := durable.Read(vfs.Default, w.path(role+".private.pem"))
-	if errors.Is(readErr, fs.ErrNotExist) {
+	var readErr error
+	switch w.key, readErr = watcher.ReadKey(w.path(role+".private.pem"), checkpoint.ParsePrivateKey); {
+	case readErr == nil:
+		w.complain("the public key cannot be written", err)
+	case errors.Is(readErr, fs.ErrNotExist):
 		w.complain("no key can be kept, so orders are signed with one that lasts for this run only", err)
 		w.key = checkpoint.GenerateKey()
-		return nil
+	default:
+		return fmt.Errorf("the watchdog's key: %w", err)
 	}
-	if key, parseErr := checkpoint.ParsePrivateKey(text); parseErr == nil {
-		w.complain("the public key cannot be written", err)
-		w.key = key
-		return nil
-	}
-	return fmt.Errorf("the watchdog's key: %w", err)
+	return nil
 }
 
-func (w *Watchdog) loadPin() error {
-	if w.pin = w.BodyKey; !w.pin.IsZero() {
-		w.pinKept = true
-		return nil
+func (w *Watchdog) loadPin() (err error) {
+	if w.pin = w.BodyKey; w.pin.IsZero() {
+		w.pin, err = watcher.ReadKey(w.path(pinName), checkpoint.ParsePublicKey)
 	}
-	text, err := durable.Read(vfs.Default, w.path(pinName))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+	if w.pinKept = err == nil; err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("%w; delete it to pin the body's key anew", err)
 	}
-	if err == nil {
-		w.pin, err = checkpoint.ParsePublicKey(text)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w; delete it to pin the body's key anew", w.path(pinName), err)
-	}
-	w.pinKept = true
 	return nil
 }
 
@@ -110,10 +100,7 @@ func (w *Watchdog) look() sighting {
 	var keyErr error
 	var file []byte
 	err := w.reading.run(max(w.patience, time.Second), func() (err error) {
-		var text []byte
-		if text, keyErr = durable.Read(vfs.Default, w.Dir.VerifierKey()); keyErr == nil {
-			shown, keyErr = checkpoint.ParseVerifierKey(string(text))
-		}
+		shown, keyErr = watcher.ReadVerifierKey(w.Dir.VerifierKey())
 		file, err = durable.ReadUpTo(vfs.Default, w.Dir.Heartbeat(), checkpoint.MaxHeartbeatBytes)
 		return err
 	})

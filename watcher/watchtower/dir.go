@@ -8,14 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/checkpoint"
 	"verax/checkpoint/durable"
 	"verax/watcher"
-	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/store"
 )
 
@@ -24,6 +22,7 @@ type Dir string
 
 const (
 	role       = "watchtower"
+	vkeyName   = role + ".vkey"
 	storeName  = "store"
 	socketName = "control.sock"
 	// sharedMark holds the id of the store in PostgreSQL. The one in the directory is
@@ -39,11 +38,11 @@ func (d Dir) has(name string) bool {
 }
 
 // KeyFile holds the verifier key that bodies are given.
-func (d Dir) KeyFile() string { return d.path(role + ".vkey") }
+func (d Dir) KeyFile() string { return d.path(vkeyName) }
 
 // Init makes the key and an empty store. An empty name is made from the key.
 func (d Dir) Init(name string) (checkpoint.VerifierKey, error) {
-	if d.has(role + ".vkey") {
+	if d.has(vkeyName) {
 		return checkpoint.VerifierKey{}, fmt.Errorf("%s already holds a watchtower", d)
 	}
 	key, err := watcher.OwnKey(string(d), role)
@@ -70,17 +69,11 @@ func (d Dir) Init(name string) (checkpoint.VerifierKey, error) {
 
 // VerifierKey fails if Init has not made the directory.
 func (d Dir) VerifierKey() (checkpoint.VerifierKey, error) {
-	text, err := durable.Read(vfs.Default, d.KeyFile())
+	key, err := watcher.ReadVerifierKey(d.KeyFile())
 	if errors.Is(err, fs.ErrNotExist) {
-		return checkpoint.VerifierKey{}, fmt.Errorf(`%s holds no watchtower: make one with "verax-watchtower init"`, d)
-	} else if err != nil {
-		return checkpoint.VerifierKey{}, err
+		err = fmt.Errorf(`%s holds no watchtower: make one with "verax-watchtower init"`, d)
 	}
-	key, err := checkpoint.ParseVerifierKey(string(text))
-	if err != nil {
-		return key, fmt.Errorf("%s: %w", d.KeyFile(), err)
-	}
-	return key, nil
+	return key, err
 }
 
 // Key gives the private key and the name under which it signs.
@@ -90,12 +83,8 @@ func (d Dir) Key() (key checkpoint.PrivateKey, name string, err error) {
 		return key, "", err
 	}
 	path := d.path(role + ".private.pem")
-	text, err := durable.Read(vfs.Default, path)
-	if err != nil {
+	if key, err = watcher.ReadKey(path, checkpoint.ParsePrivateKey); err != nil {
 		return key, "", err
-	}
-	if key, err = checkpoint.ParsePrivateKey(text); err != nil {
-		return key, "", fmt.Errorf("%s: %w", path, err)
 	}
 	if key.Public() != public.Key {
 		return key, "", fmt.Errorf("%s is not the key that %s names", path, d.KeyFile())
@@ -119,52 +108,11 @@ func (d Dir) OpenStore(ctx context.Context, dsn string) (store.Store, error) {
 		return nil, fmt.Errorf(`%s is empty: copy it from another replica, or put in it what "SELECT id FROM verax_watch" gives`, d.path(sharedMark))
 	}
 	shared, id, err := store.OpenPostgres(ctx, dsn, wanted)
-	if err != nil || marked || !d.has(role+".vkey") {
+	if err != nil || marked || !d.has(vkeyName) {
 		return shared, err
 	}
 	if err := d.moveTo(ctx, shared, id); err != nil {
 		return nil, errors.Join(fmt.Errorf("cannot move the store of %s to PostgreSQL: %w", d, err), shared.Close())
 	}
 	return shared, nil
-}
-
-// moveTo copies the directory's bodies, so that no cosigned head and no alarm is forgotten.
-func (d Dir) moveTo(ctx context.Context, shared store.Store, id string) error {
-	if d.has(storeName) {
-		own, err := store.OpenPebble(d.path(storeName), false)
-		if err != nil {
-			return err
-		}
-		defer own.Close() // only once the mark is down
-		if err := merge(ctx, shared, own); err != nil {
-			return err
-		}
-	}
-	return durable.Replace(vfs.Default, d.path(sharedMark), []byte(id+"\n"))
-}
-
-// merge looks for a conflict first, so that one leaves the shared store as it was.
-func merge(ctx context.Context, shared, own store.Store) error {
-	bodies, listErr := own.Bodies(ctx)
-	from, fromErr := own.Clock(ctx)
-	to, toErr := shared.Clock(ctx)
-	if err := errors.Join(listErr, fromErr, toErr); err != nil {
-		return err
-	}
-	err := each(ctx, bodies, func(body *fleet.Body) error {
-		there, err := shared.Body(ctx, body.Origin())
-		if err != nil || there == nil {
-			return err
-		}
-		return there.Conflict(body)
-	})
-	if err != nil {
-		return err
-	}
-	now := watcher.Instant{Wall: time.Now(), Steady: to}
-	return each(ctx, bodies, func(body *fleet.Body) error {
-		moved := *body
-		moved.ShiftClock(to - from)
-		return operator{store: shared}.change(ctx, body.Origin(), func(there *fleet.Body) error { return there.Merge(&moved, now) })
-	})
 }

@@ -7,13 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/checkpoint"
-	"verax/checkpoint/durable"
 	"verax/ledger/record"
 	"verax/watcher"
 )
@@ -123,13 +121,9 @@ func (w *witness) leaveOrigin() error {
 }
 
 func (w *witness) readBodyKey() (checkpoint.VerifierKey, error) {
-	text, err := durable.Read(vfs.Default, w.BodyKey)
+	key, err := watcher.ReadVerifierKey(w.BodyKey)
 	if err != nil {
-		return checkpoint.VerifierKey{}, fmt.Errorf("cannot read the body's key: %w", err)
-	}
-	key, err := checkpoint.ParseVerifierKey(strings.TrimSpace(string(text)))
-	if err != nil {
-		return key, fmt.Errorf("%s: %w", w.BodyKey, err)
+		return key, fmt.Errorf("cannot read the body's key: %w", err)
 	}
 	return key, nil
 }

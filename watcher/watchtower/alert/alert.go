@@ -3,7 +3,6 @@
 package alert
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -20,7 +19,7 @@ const pollEvery = 250 * time.Millisecond
 // Options say whom to tell.
 type Options struct {
 	Store store.Store
-	// Key signs the webhook's reports, and Name is this replica's.
+	// Key signs the webhook's reports, and Name is the key's.
 	Key  checkpoint.PrivateKey
 	Name string
 	// Alertmanagers are the base URLs of every instance.
@@ -51,7 +50,6 @@ func (o Options) receivers() (alertmanagers []*receiver, hook *receiver, err err
 
 // Run sends alerts until ctx ends, and then gives nil. It fails only as Check does.
 func Run(ctx context.Context, o Options) error {
-	o.Log = cmp.Or(o.Log, slog.Default())
 	alertmanagers, hook, err := o.receivers()
 	if err != nil {
 		return err

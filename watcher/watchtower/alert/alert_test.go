@@ -45,7 +45,7 @@ func newScene(t *testing.T) *scene {
 	s := &scene{T: t, store: must(store.OpenPebble(t.TempDir(), true))}
 	t.Cleanup(func() { s.store.Close() })
 	s.change(func(b *fleet.Body) {
-		_ = b.Enroll(checkpoint.VerifierKey{Name: "o", Key: key.Public()}, map[string]string{"on-call": "a", "severity": "low"}, s.now)
+		_ = b.Enroll(checkpoint.VerifierKey{Name: "o", Key: key.Public()}, map[string]string{"on_call": "a", "team": "b"}, s.now)
 	})
 	return s
 }
@@ -142,7 +142,7 @@ func TestEachAlertmanagerIsToldByItself(t *testing.T) {
 		return alerts
 	}
 	s.fallSilent()
-	want := map[string]string{"alertname": "VeraxSilent", "origin": "o", "kind": "silent", "severity": "critical", "on_call": "a", "body_severity": "low"}
+	want := map[string]string{"alertname": "VeraxSilent", "origin": "o", "kind": "silent", "severity": "critical", "on_call": "a", "team": "b"}
 	if got := next(); len(got) != 1 || !reflect.DeepEqual(got[0].Labels, want) || !got[0].EndsAt.After(time.Now()) {
 		t.Fatalf("%+v", got)
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -35,9 +34,7 @@ func firingsOf(bodies []*fleet.Body, seed maphash.Seed) firings {
 		for _, trouble := range body.Troubles {
 			id := identity{origin: body.Origin(), kind: trouble.Kind}
 			for name, value := range body.Labels {
-				if value != "" { // Alertmanager drops an empty label
-					id.labels ^= maphash.Comparable(seed, [2]string{name, value})
-				}
+				id.labels ^= maphash.Comparable(seed, [2]string{name, value})
 			}
 			all[id] = firing{id, trouble.SinceMs, trouble.Summary, body.Labels}
 		}
@@ -83,18 +80,6 @@ func (f firing) labelSet() map[string]string {
 		severity = "warning"
 	}
 	labels := map[string]string{"alertname": name, "origin": f.origin, "kind": string(f.kind), "severity": severity}
-	for _, own := range slices.Sorted(maps.Keys(f.ownLabels)) {
-		// Alertmanager would refuse the whole alert for one name that it does not like.
-		name := strings.Map(func(r rune) rune {
-			if ('a' <= r && r <= 'z') || ('A' <= r && r <= 'Z') || ('0' <= r && r <= '9') {
-				return r
-			}
-			return '_'
-		}, own)
-		for name == "" || name[0] <= '9' || labels[name] != "" {
-			name = "body_" + name
-		}
-		labels[name] = f.ownLabels[own]
-	}
+	maps.Copy(labels, f.ownLabels) // enrolment refuses a name that is taken, or that Alertmanager would not like
 	return labels
 }

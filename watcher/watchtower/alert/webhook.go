@@ -135,7 +135,7 @@ func (w *webhook) deliver(ctx context.Context, e errand) bool {
 	if event == nil {
 		return true
 	}
-	return w.post(ctx, report.SignEvent(w.Key, w.Name, body, event, time.Now())) &&
+	return w.post(ctx, report.Sign(w.Key, w.Name, body, event, time.Now())) &&
 		w.storeHealth.note(ctx, w.Store.Update(ctx, e.origin, func(b *fleet.Body) bool {
 			if !b.Enrolled() || b.Notified >= event.Number {
 				return false

@@ -114,6 +114,11 @@ const (
 	Retired State = "retired"
 )
 
+// States lists all that State gives, worst first.
+func States() []State {
+	return []State{State(Rollback), State(Unproven), State(Silent), New, Live, Retired}
+}
+
 // State is retired, rollback, unproven, silent, new or live: the first that holds.
 func (b *Body) State() State {
 	switch {

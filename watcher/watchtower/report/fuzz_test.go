@@ -17,7 +17,7 @@ func FuzzReport(f *testing.F) {
 	seed.Parse(Sign(key, "tower", &fleet.Body{
 		Key: checkpoint.VerifierKey{Name: "o", Key: checkpoint.PublicKey{1}}, Labels: map[string]string{"a": "1", "b": "2"},
 		Troubles: []fleet.Trouble{{Kind: fleet.Rollback, Summary: "went back", Evidence: []string{"one\n"}}},
-	}, time.UnixMilli(5)))
+	}, nil, time.UnixMilli(5)))
 	payload, err := checkpoint.NewOpener(key.Public(), contentType).Open(seed.COSE)
 	if err != nil {
 		f.Fatal(err)

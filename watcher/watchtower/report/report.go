@@ -21,7 +21,7 @@ const contentType = "application/verax-report+json"
 type Report struct {
 	// Text is the report in one line, for a chat room.
 	Text string `json:"text"`
-	// Watchtower names the replica that signed.
+	// Watchtower names the key that signed.
 	Watchtower   string                 `json:"watchtower"`
 	AtMs         int64                  `json:"atMs"`
 	Origin       string                 `json:"origin"`
@@ -42,13 +42,8 @@ type Report struct {
 	Event *fleet.Event `json:"event,omitzero"`
 }
 
-// Sign gives the file of a report on an enrolled body, by the watchtower called name.
-func Sign(key checkpoint.PrivateKey, name string, body *fleet.Body, now time.Time) []byte {
-	return SignEvent(key, name, body, nil, now)
-}
-
-// SignEvent is Sign for a report that an event has caused.
-func SignEvent(key checkpoint.PrivateKey, name string, body *fleet.Body, event *fleet.Event, now time.Time) []byte {
+// Sign gives the file of a report on an enrolled body, by the watchtower called name. The event that caused it may be nil.
+func Sign(key checkpoint.PrivateKey, name string, body *fleet.Body, event *fleet.Event, now time.Time) []byte {
 	r := Report{
 		Watchtower: name, AtMs: now.UnixMilli(),
 		Origin: body.Origin(), Key: body.Key, Labels: body.Labels,

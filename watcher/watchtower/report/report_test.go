@@ -19,7 +19,7 @@ func TestAReportOpensOnlyAsItWasSigned(t *testing.T) {
 		Head:     checkpoint.Head{Origin: "o", Size: 7},
 		Troubles: []fleet.Trouble{{Kind: fleet.Rollback, Summary: "went back", Evidence: []string{"one\n", "two\n"}}},
 	}
-	file := Sign(key, "tower\xff", body, time.UnixMilli(5))
+	file := Sign(key, "tower\xff", body, nil, time.UnixMilli(5))
 	got, err := Open(file, key.Public())
 	if err != nil || got.State != "rollback" || got.AtMs != 5 || got.Head != body.Head || !reflect.DeepEqual(got.Troubles, body.Troubles) {
 		t.Fatalf("%+v, %v", got, err)
@@ -51,7 +51,7 @@ func TestAMutedBodyIsNotPlainlyLive(t *testing.T) {
 		59999: {MutedUntilMs: 60000, Text: "Verax `o`: live (muted until 1970-01-01T00:01:00Z; last heartbeat 1970-01-01T00:00:01Z)"},
 		60000: {Text: "Verax `o`: live (last heartbeat 1970-01-01T00:00:01Z)"},
 	} {
-		got, err := Open(Sign(key, "tower", body, time.UnixMilli(now)), key.Public())
+		got, err := Open(Sign(key, "tower", body, nil, time.UnixMilli(now)), key.Public())
 		if err != nil || got.Text != want.Text || got.MutedUntilMs != want.MutedUntilMs || got.LastBeatAtMs != 1000 {
 			t.Errorf("at %d: %+v, %v", now, got, err)
 		}

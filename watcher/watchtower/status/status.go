@@ -22,7 +22,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/prometheus/client_golang/prometheus"
 
 	"verax/checkpoint"
 	"verax/watcher/style"
@@ -40,8 +39,6 @@ type Options struct {
 	Rules fleet.Rules
 	// Watching reports whether the watch clock runs. While it does not, no state is shown or signed.
 	Watching func() bool
-	// Collectors are served beside the fleet's metrics and those of the process.
-	Collectors []prometheus.Collector
 }
 
 type server struct{ Options }
@@ -138,7 +135,7 @@ func detail(w http.ResponseWriter, _ *http.Request, body *fleet.Body) { writeJSO
 
 func (s *server) report(w http.ResponseWriter, _ *http.Request, body *fleet.Body) {
 	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(report.Sign(s.Key, s.Name, body, time.Now()))
+	_, _ = w.Write(report.Sign(s.Key, s.Name, body, nil, time.Now()))
 }
 
 // withBody takes the origin from the query, since a path could not hold every one unchanged.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/semaphore"
 
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
@@ -32,10 +33,10 @@ type pebbleStore struct {
 	disk    *disk
 	cache   cache
 	seed    maphash.Seed
-	stripes [1024]turnstile
+	stripes [1024]*semaphore.Weighted
 
 	clock    atomic.Int64
-	ticking  turnstile
+	ticking  *semaphore.Weighted
 	lastTick time.Time
 
 	turnMu      sync.Mutex
@@ -53,9 +54,9 @@ func openPebble(files vfs.FS, dir string, create bool) (Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &pebbleStore{disk: d, seed: maphash.MakeSeed(), ticking: newTurnstile()}
+	s := &pebbleStore{disk: d, seed: maphash.MakeSeed(), ticking: semaphore.NewWeighted(1)}
 	for i := range s.stripes {
-		s.stripes[i] = newTurnstile()
+		s.stripes[i] = semaphore.NewWeighted(1)
 	}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", dir, err), d.close())
@@ -97,10 +98,10 @@ func (s *pebbleStore) load() error {
 
 func (s *pebbleStore) Update(ctx context.Context, origin string, fn func(*fleet.Body) bool) error {
 	stripe := s.stripes[maphash.String(s.seed, origin)%uint64(len(s.stripes))]
-	if err := stripe.enter(ctx); err != nil {
+	if err := stripe.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer stripe.leave()
+	defer stripe.Release(1)
 	// After a failed write the disk may be ahead of the cache, and fn must not judge by that.
 	if err := s.disk.err(); err != nil {
 		return err
@@ -125,10 +126,10 @@ func (s *pebbleStore) Bodies(context.Context) ([]*fleet.Body, error) { return s.
 // Tick shows a reading only once it is synced, so no body can hold one that a crash
 // takes back, and a stuck disk, on which no beat could be stored, stops the clock.
 func (s *pebbleStore) Tick(ctx context.Context) (watcher.Steady, error) {
-	if err := s.ticking.enter(ctx); err != nil {
+	if err := s.ticking.Acquire(ctx, 1); err != nil {
 		return 0, err
 	}
-	defer s.ticking.leave()
+	defer s.ticking.Release(1)
 	now, reading := time.Now(), s.clock.Load()
 	if !s.lastTick.IsZero() {
 		reading += int64(min(now.Sub(s.lastTick), maxTick))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/semaphore"
 
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
@@ -19,7 +20,7 @@ type postgresStore struct {
 	id string
 	// Only refresh writes the cache, so an older row never replaces a newer.
 	cache      cache
-	refreshing turnstile
+	refreshing *semaphore.Weighted
 	// begun counts the refreshes that have begun, and fresh is the number of the last that ended well.
 	begun atomic.Int64
 	fresh int64
@@ -43,7 +44,7 @@ func OpenPostgres(ctx context.Context, dsn, wanted string) (_ Store, id string, 
 		conns.Close()
 		return nil, "", err
 	}
-	return &postgresStore{pool: conns, id: id, refreshing: newTurnstile()}, id, nil
+	return &postgresStore{pool: conns, id: id, refreshing: semaphore.NewWeighted(1)}, id, nil
 }
 
 // selectBody leaves out a cold part that the cache has.
@@ -114,10 +115,10 @@ func (s *postgresStore) Body(ctx context.Context, origin string) (body *fleet.Bo
 // Bodies shares a refresh with whoever else was waiting when it began.
 func (s *postgresStore) Bodies(ctx context.Context) ([]*fleet.Body, error) {
 	asked := s.begun.Load()
-	if err := s.refreshing.enter(ctx); err != nil {
+	if err := s.refreshing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.refreshing.leave()
+	defer s.refreshing.Release(1)
 	if s.fresh <= asked {
 		number, timeout := s.begun.Add(1), callTimeout
 		if s.seen == nil {
