@@ -13,7 +13,7 @@ func TestAddWarnsOfSecretsLeftInTheClientsFile(t *testing.T) {
 	t.Parallel()
 	url, file := rig.NewToolServer(t, "echo").HTTP("").URL, filepath.Join(t.TempDir(), "mcp.json")
 	rig.WriteFile(t, file, `{"servers": {"a": {"url": "`+url+`", "headers": {"X-Key": "open-sesame"}}}}`)
-	requirePrinted(t, runDownstream(t, newGuarded(t).state, "add", "--from", file).Expect(0), file+" still holds")
+	requireShown(t, runDownstream(t, newGuarded(t).state, "add", "--from", file).Expect(0).Stdout, file+" still holds")
 }
 
 func TestAFailedAddPrintsTheCrashOnce(t *testing.T) {

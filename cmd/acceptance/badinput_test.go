@@ -11,7 +11,7 @@ import (
 
 // requireUnharmed checks that no tool has run, that the ledger holds just so
 // many refusals, and that the body still serves.
-func (g gateway) requireUnharmed(t *testing.T, refusals int) {
+func (g *gateway) requireUnharmed(t *testing.T, refusals int) {
 	t.Helper()
 	if calls := g.tools.Calls(); len(calls) > 0 {
 		t.Errorf("%d refused calls ran", len(calls))
@@ -79,7 +79,7 @@ func TestBadTokensAreChallenged(t *testing.T) {
 }
 
 // tokenWith mints a token under the body's own key while one setting is changed.
-func (g gateway) tokenWith(t *testing.T, name, value string) string {
+func (g *gateway) tokenWith(t *testing.T, name, value string) string {
 	t.Helper()
 	path := g.state.Path("verax.env")
 	defer rig.WriteFile(t, path, rig.ReadFile(t, path))

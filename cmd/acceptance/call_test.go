@@ -27,13 +27,9 @@ func TestStockClient(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			agent, err := client.NewStreamableHttpClient(g.body.Origin+"/mcp", bearer)
-			if err != nil {
-				t.Fatal(err)
-			}
+			noError(t, err)
 			defer agent.Close()
-			if err := agent.Start(ctx); err != nil {
-				t.Fatal(err)
-			}
+			noError(t, agent.Start(ctx))
 			hello, err := agent.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{
 				ProtocolVersion: version, ClientInfo: mcp.Implementation{Name: "acceptance", Version: "1"},
 			}})
@@ -88,7 +84,7 @@ func TestEachCallReachesItsOwnServerUnderEitherSpelling(t *testing.T) {
 
 func TestDigitsReachTheToolUnchanged(t *testing.T) {
 	t.Parallel()
-	overEachTransport(t, func(t *testing.T, g gateway) {
+	overEachTransport(t, func(t *testing.T, g *gateway) {
 		const arguments = `{"value":[9007199254740993,0.1000000000000000055511151231257827,1.10,1E+2,-0,123456789012345678901234567890]}`
 		if got := g.agent.Call("web.echo", arguments).Allowed(); got != arguments {
 			t.Errorf("the tool saw %s, want %s", got, arguments)
@@ -99,7 +95,7 @@ func TestDigitsReachTheToolUnchanged(t *testing.T) {
 
 func TestToolsOwnErrorIsPassedOnAndRecorded(t *testing.T) {
 	t.Parallel()
-	overEachTransport(t, func(t *testing.T, g gateway) {
+	overEachTransport(t, func(t *testing.T, g *gateway) {
 		g.tools.OnCall(func(context.Context, rig.ToolCall) error { return errors.New("out of paper") })
 		answer := g.agent.Call("web.echo", `{}`)
 		if !answer.IsError || !slices.Equal(answer.Texts, []string{"out of paper"}) {

@@ -2,6 +2,7 @@ package acceptance
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/body/config"
 	"verax/body/downstream/confine"
+	"verax/checkpoint/socket"
 	"verax/cmd/internal/rig"
 )
 
@@ -49,12 +52,10 @@ func TestWhatAServerCanReach(t *testing.T) {
 			rig.WriteFile(t, at("etc/other"), "")
 			state.Set("VERAX_POLICY_FILE", at("etc/policy.json"))
 			state.Set("VERAX_DOWNSTREAM", at("link/downstream.json"))
-			if err := errors.Join(
+			noError(t, errors.Join(
 				os.Symlink("s", at("link")), os.Link(state.Path("verax.env"), at("hardlink")),
 				os.Rename(state.Path("local-issuer"), at("moved")), os.Symlink(at("moved"), state.Path("local-issuer")),
-			); err != nil {
-				t.Fatal(err)
-			}
+			))
 			script := ""
 			for i, probe := range slices.Concat(denied, allowed) {
 				script += fmt.Sprintf("if (%s) >/dev/null 2>&1; then echo probe %d worked; else echo probe %[2]d failed; fi\n", probe, i)
@@ -90,14 +91,52 @@ func TestWhatAServerCanReach(t *testing.T) {
 	}
 }
 
+// knockEnv makes the test binary knock at the sockets of this state directory.
+const knockEnv = "ACCEPTANCE_KNOCK_AT"
+
+// knock prints what comes of reading each socket's secret, and of dialling it as Verax's own programs do.
+func knock(dir config.Dir) {
+	tell := func(what string, err error) {
+		if errors.Is(err, os.ErrPermission) || errors.Is(err, socket.ErrAccount) {
+			fmt.Println(what, "is denied")
+		} else {
+			fmt.Println(what, cmp.Or(err, errors.New("works")))
+		}
+	}
+	for _, path := range []string{dir.ControlSocket(), dir.WitnessSocket()} {
+		_, err := os.ReadFile(socket.SecretPath(path))
+		tell("reading", err)
+		_, err = socket.Dial(context.Background(), path)
+		tell("dialling", err)
+	}
+}
+
+func TestOnlyATrustedServerCanUseTheBodysSockets(t *testing.T) {
+	t.Parallel()
+	skipUnlessConfining(t)
+	for trust, want := range map[string]string{"": "reading is denied\ndialling is denied\n", "same-user": "reading works\ndialling works\n"} {
+		t.Run(cmp.Or(trust, "confined"), func(t *testing.T) {
+			t.Parallel()
+			g, out := newGuarded(t), filepath.Join(rig.TempDir(t), "out")
+			child := g.tools.Stdio("child")
+			script := knockEnv + `="$0" "$2" >"$1"; shift; exec "$@"`
+			child.Command, child.Args, child.Trust = "sh", append([]string{"-c", script, g.state.Dir, out, child.Command}, child.Args...), trust
+			g.state.SetDownstream(child)
+			g.state.Run("reload").Expect(0)
+			g.body.Await(`downstream is up.*=child\s`)
+			if got := rig.ReadFile(t, out); got != want+want {
+				t.Errorf("at the control socket, and then the witness's:\n%s", got)
+			}
+		})
+	}
+}
+
 func TestServersThatCannotStartLeaveTheOthersServing(t *testing.T) {
 	t.Parallel()
 	skipUnlessConfining(t)
 	state := rig.NewState(t)
 	good, err := json.Marshal(rig.NewToolServer(t, "echo").Stdio("web"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	rig.WriteFile(t, state.Path("downstream.json"), fmt.Sprintf(`[%s,
 		{"prefix": "program", "command": %q}, {"prefix": "place", "command": "cat", "cwd": %q},
 		{"prefix": "secret", "command": "cat", "env": {"KEY": {"file": "absent"}}}]`, good, state.Path("server"), state.Dir))

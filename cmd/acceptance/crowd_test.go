@@ -106,7 +106,7 @@ func TestOneRefRunsOnceAndAnswersACrowd(t *testing.T) {
 	g := newGuarded(t)
 	release := g.tools.Pause()
 	flights := g.agent.BeginAll(crowd, "web.echo", always(`{"text":"once","_ref":"job-1"}`))
-	rig.WaitFor(t, "the call to reach the tool", func() bool { return len(g.tools.Calls()) > 0 })
+	g.tools.AwaitCall()
 	g.agent.Call("web.echo", `{"text":"twice","_ref":"job-1"}`).Denied("ref-reuse")
 	release()
 

@@ -10,16 +10,6 @@ import (
 	"verax/cmd/internal/rig"
 )
 
-// storeFiles gives the content of each file in a state's store, by its path.
-func storeFiles(t *testing.T, state *rig.State) map[string]string {
-	paths, _ := filepath.Glob(state.Path("ledger/*"))
-	files := map[string]string{}
-	for _, path := range paths {
-		files[path] = rig.ReadFile(t, path)
-	}
-	return files
-}
-
 func TestDamageIsNamedByEveryCommand(t *testing.T) {
 	t.Parallel()
 	flip := func(content string) string { return string([]byte{content[0] ^ 1}) + content[1:] }
@@ -56,27 +46,23 @@ func TestDamageIsNamedByEveryCommand(t *testing.T) {
 func TestAStoreAndCheckpointPutBackAreRefused(t *testing.T) {
 	t.Parallel()
 	state := rig.NewState(t)
-	older := storeFiles(t, state)
-	older[state.Path("public/checkpoint")] = rig.ReadFile(t, state.Path("public/checkpoint"))
+	store, checkpoint := filesUnder(t, state.Path("ledger")), rig.ReadFile(t, state.Path("public/checkpoint"))
 	state.Serve().Stop()
-	if err := os.RemoveAll(state.Path("ledger")); err != nil {
-		t.Fatal(err)
-	}
-	for path, content := range older {
-		rig.WriteFile(t, path, content)
-	}
+	noError(t, os.RemoveAll(state.Path("ledger")))
+	writeFiles(t, state.Path("ledger"), store)
+	rig.WriteFile(t, state.Path("public/checkpoint"), checkpoint)
 	requireNamedDamage(t, state, "its last heartbeat signed")
 }
 
 func requireNamedDamage(t *testing.T, state *rig.State, words string) {
 	t.Helper()
-	before := storeFiles(t, state)
+	before := filesUnder(t, state.Path("ledger"))
 	state.StartServe().Wait().Expect(1, words)
 	state.Run("log").Expect(1, words)
 	if result := state.Run("verify").Expect(1); strings.Contains(result.Stderr, "goroutine ") {
 		t.Errorf("verify crashed: %s", result.Stderr)
 	}
-	if !maps.Equal(before, storeFiles(t, state)) {
+	if !maps.Equal(before, filesUnder(t, state.Path("ledger"))) {
 		t.Error("a refused ledger was changed")
 	}
 }

@@ -16,12 +16,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"verax/cmd/internal/rig"
 )
-
-const noRoom = `"limits": {"diskFreeBytes": 1000000000000000},`
 
 type finding struct {
 	ID     string `json:"id"`
@@ -36,12 +32,9 @@ type diagnosis []finding
 func diagnose(t *testing.T, args ...string) diagnosis {
 	t.Helper()
 	result := rig.Verax(t, append([]string{"doctor", "--json"}, args...)...)
-	var report struct {
+	report := rig.Decode[struct {
 		Checks diagnosis `json:"checks"`
-	}
-	if err := json.Unmarshal([]byte(result.Stdout), &report); err != nil {
-		t.Fatalf("%v: %s", err, result.Stderr)
-	}
+	}](t, result.Stdout)
 	result.Expect(min(len(report.Checks.failed()), 1))
 	for _, f := range report.Checks {
 		if f.Detail == "" || (f.Remedy == "") != (f.Level == "ok") || strings.Contains(f.Detail+f.Remedy, "hunter2") || strings.Contains(f.Detail, "eyJ") {
@@ -80,20 +73,13 @@ func awaitFindings(t *testing.T, s *rig.State, wanted ...finding) {
 func stamps(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
-	succeed(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	noError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			found[path] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime())
 		}
 		return err
 	}))
 	return found
-}
-
-func succeed(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestDoctorPassesAFreshStateAndChangesNothing(t *testing.T) {
@@ -137,7 +123,7 @@ func writes(name, text string) func(*testing.T, *rig.State) {
 }
 
 func chmods(name string, mode fs.FileMode) func(*testing.T, *rig.State) {
-	return func(t *testing.T, s *rig.State) { succeed(t, os.Chmod(s.Path(name), mode)) }
+	return func(t *testing.T, s *rig.State) { noError(t, os.Chmod(s.Path(name), mode)) }
 }
 
 func issues(ttl string) func(*testing.T, *rig.State) {
@@ -159,7 +145,7 @@ var compatible = []breakage{
 	{finding{"ledger", "fail", "damaged", "verax recover"}, writes("public/checkpoint", "junk")},
 	{finding{"port", "fail", "in use", "VERAX_BIND"}, func(t *testing.T, s *rig.State) {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		succeed(t, err)
+		noError(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
 		s.Set("VERAX_BIND", listener.Addr().String())
 	}},

@@ -14,14 +14,10 @@ import (
 
 func TestAllowIsOnDiskWhenTheToolIsCalled(t *testing.T) {
 	t.Parallel()
-	overEachTransport(t, func(t *testing.T, g gateway) {
+	overEachTransport(t, func(t *testing.T, g *gateway) {
 		release := g.tools.Pause()
-		answered := make(chan rig.Answer, 1)
-		go func() {
-			answer, _ := g.agent.TryCall("web.echo", `{}`) // A failure shows as no ref.
-			answered <- answer
-		}()
-		rig.WaitFor(t, "the call to reach the tool", func() bool { return len(g.tools.Calls()) == 1 })
+		flight := g.agent.Begin("web.echo", `{}`)
+		g.tools.AwaitCall()
 
 		// Another process reads the files while the tool is still inside the call.
 		during := slices.Collect(maps.Values(g.state.Decisions()))
@@ -30,7 +26,7 @@ func TestAllowIsOnDiskWhenTheToolIsCalled(t *testing.T) {
 		}
 		release()
 
-		answer := <-answered
+		answer := flight.Wait()
 		answer.Allowed()
 		if len(during) != 1 || during[0].Ref != answer.Ref || during[0].Decision != "allow" {
 			t.Errorf("during call %s the log held %+v", answer.Ref, during)
@@ -47,41 +43,27 @@ func TestKilledUnderLoad(t *testing.T) {
 	var answered []string
 	const kills = 2
 	for range kills {
-		callers := startCallers(t, g.agent, 64, 0)
+		callers := startCallers(t, g.agent, 64, 0, rand.Text)
 		rig.WaitFor(t, "answers", func() bool { return len(callers.answered()) >= 200 })
 		g.body.Kill()
 		answered = append(answered, callers.stop()...)
 		g.state.Verify()
 
-		g.body = g.state.Serve()
-		g.agent = g.body.Client(g.state.AgentToken())
+		g.serve()
 	}
 	answered = append(answered, g.agent.Call("web.echo", `{}`).Ref)
 
-	decisions := g.state.Decisions()
-	requireLogged(t, decisions, answered)
-	report := g.state.Verify()
-	if report.Effects != report.Decisions || report.Starts.Count != kills+1 {
-		t.Errorf("want a row for each allow and %d starts, got %+v", kills+1, report)
-	}
-	runs := map[string]bool{}
-	for _, call := range g.tools.Calls() {
-		if runs[call.Arguments] {
-			t.Errorf("%s ran twice", call.Arguments)
-		}
-		runs[call.Arguments] = true
-	}
-	if len(runs) > len(decisions) {
-		t.Errorf("%d calls ran on %d allows", len(runs), len(decisions))
+	if starts := g.requireEachRanOnce(t, answered).Starts.Count; starts != kills+1 {
+		t.Errorf("want %d starts, got %d", kills+1, starts)
 	}
 }
 
 func TestCallCutOffByAKillIsUnknownAndNotResent(t *testing.T) {
 	t.Parallel()
-	overEachTransport(t, func(t *testing.T, g gateway) {
+	overEachTransport(t, func(t *testing.T, g *gateway) {
 		release := g.tools.Pause()
-		callers := startCallers(t, g.agent, 1, 0)
-		rig.WaitFor(t, "the call to reach the tool", func() bool { return len(g.tools.Calls()) == 1 })
+		callers := startCallers(t, g.agent, 1, 0, rand.Text)
+		g.tools.AwaitCall()
 		g.body.Kill()
 		callers.stop()
 		release()
@@ -99,7 +81,7 @@ func TestLedgerReadsWhileTheBodyIsBusy(t *testing.T) {
 	t.Parallel()
 	g := newGateway(t, overHTTP)
 	// Unpaced callers would grow the ledger faster than each read could check it.
-	callers := startCallers(t, g.agent, 8, 20*time.Millisecond)
+	callers := startCallers(t, g.agent, 8, 20*time.Millisecond, rand.Text)
 	var before []string
 	for range 3 {
 		seen := len(before)
@@ -114,6 +96,28 @@ func TestLedgerReadsWhileTheBodyIsBusy(t *testing.T) {
 	}
 }
 
+// requireEachRanOnce is for a gateway that has had only callers, and has no call in flight.
+func (g *gateway) requireEachRanOnce(t *testing.T, answered []string) rig.Report {
+	t.Helper()
+	decisions := g.state.Decisions()
+	requireLogged(t, decisions, answered)
+	report := g.state.Verify()
+	if report.Effects != report.Decisions {
+		t.Errorf("want a row for each allow, got %+v", report)
+	}
+	runs := map[string]bool{}
+	for _, call := range g.tools.Calls() {
+		if runs[call.Arguments] {
+			t.Errorf("%.80s ran twice", call.Arguments)
+		}
+		runs[call.Arguments] = true
+	}
+	if len(runs) > len(decisions) {
+		t.Errorf("%d calls ran on %d allows", len(runs), len(decisions))
+	}
+	return report
+}
+
 func requireLogged(t *testing.T, decisions map[string]rig.LogLine, answered []string) {
 	t.Helper()
 	for _, ref := range answered {
@@ -123,7 +127,7 @@ func requireLogged(t *testing.T, decisions map[string]rig.LogLine, answered []st
 	}
 }
 
-// callers call web.echo, never twice with the same arguments, until they are
+// callers call web.echo, with a new text each time, until they are
 // stopped or the body is gone.
 type callers struct {
 	cancel  context.CancelFunc
@@ -133,14 +137,14 @@ type callers struct {
 	refs []string
 }
 
-func startCallers(t *testing.T, agent *rig.Client, count int, pace time.Duration) *callers {
+func startCallers(t *testing.T, agent *rig.Client, count int, pace time.Duration, text func() string) *callers {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := &callers{cancel: cancel}
 	t.Cleanup(c.running.Wait)
 	for range count {
 		c.running.Go(func() {
 			for ; ctx.Err() == nil; time.Sleep(pace) {
-				answer, err := agent.TryCall("web.echo", `{"text":"`+rand.Text()+`"}`)
+				answer, err := agent.TryCall("web.echo", `{"text":"`+text()+`"}`)
 				if err != nil {
 					return
 				}

@@ -3,30 +3,15 @@
 package acceptance
 
 import (
-	"io/fs"
+	"crypto/rand"
 	"maps"
-	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
 	"verax/cmd/internal/rig"
 )
-
-// filesUnder gives the content of each regular file by its path below dir.
-func filesUnder(t *testing.T, dir string) map[string]string {
-	t.Helper()
-	files := map[string]string{}
-	noError(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			files[path] = rig.ReadFile(t, filepath.Join(dir, path))
-		}
-		return err
-	}))
-	return files
-}
 
 func exportOf(t *testing.T, dir string, flags ...string) (out, content string) {
 	t.Helper()
@@ -56,25 +41,12 @@ func TestEvidenceOfABodyInEveryState(t *testing.T) {
 	ref := g.agent.Call("web.echo", `{}`).Ref
 	requireReadable(t, g.state.Dir, ref)
 
-	var load sync.WaitGroup
-	done := make(chan struct{})
-	load.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			default:
-				_, _ = g.agent.TryCall("web.echo", `{}`)
-			}
-		}
-	})
-	stopLoad := sync.OnceFunc(func() { close(done); load.Wait() })
-	defer stopLoad()
+	callers := startCallers(t, g.agent, 1, 0, rand.Text)
 	requireReadable(t, g.state.Dir, ref)
 	g.body.Signal(syscall.SIGSTOP)
 	requireReadable(t, g.state.Dir, ref)
 	g.body.Signal(syscall.SIGCONT)
-	stopLoad()
+	callers.stop()
 
 	g.body.Stop()
 	before := filesUnder(t, g.state.Dir)
@@ -82,21 +54,7 @@ func TestEvidenceOfABodyInEveryState(t *testing.T) {
 	if !maps.Equal(before, filesUnder(t, g.state.Dir)) {
 		t.Error("reading changed a stopped state directory")
 	}
-
-	copied := t.TempDir()
-	maps.DeleteFunc(before, func(path, _ string) bool { return strings.HasPrefix(path, "keys/") })
-	for path, text := range before {
-		rig.WriteFile(t, filepath.Join(copied, path), text)
-	}
-	setModes := func(mode fs.FileMode) {
-		noError(t, filepath.WalkDir(copied, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, mode) }))
-	}
-	setModes(0o500)
-	defer setModes(0o700)
-	requireReadable(t, copied, ref)
-	if !maps.Equal(before, filesUnder(t, copied)) {
-		t.Error("reading changed a read-only copy")
-	}
+	g.onReadOnlyCopy(t, func(dir string) { requireReadable(t, dir, ref) })
 }
 
 func TestExportHoldsWhatWasAskedForAndNoMore(t *testing.T) {

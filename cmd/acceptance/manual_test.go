@@ -61,9 +61,7 @@ func (r *reader) next(code int, shown ...string) {
 			defer terminal.Close()
 			_, err = keyboard.WriteString("y\n")
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		noError(t, err)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 	}
 	r.lines = r.lines[1:]

@@ -14,11 +14,6 @@ import (
 	"verax/cmd/internal/rig"
 )
 
-func (g *gateway) scrape(token string) rig.Answer {
-	port := rig.Body{Process: g.body.Process, Origin: g.body.Await(`at=(http://\S+)/metrics`)[1]}
-	return port.Client(token).Get("/metrics")
-}
-
 func TestMetricsAreForTheHolderOfTheirSecret(t *testing.T) {
 	t.Parallel()
 	g := newGuarded(t, withSetting("VERAX_METRICS_BIND", "127.0.0.1:0"))
@@ -28,8 +23,9 @@ func TestMetricsAreForTheHolderOfTheirSecret(t *testing.T) {
 	}
 	g.body.Stop()
 	g.serve()
-	g.scrape("").Expect(http.StatusUnauthorized)
-	g.scrape(g.state.AgentToken()).Expect(http.StatusUnauthorized)
+	scrape := func(token string) rig.Answer { return g.body.Metrics().Client(token).Get("/metrics") }
+	scrape("").Expect(http.StatusUnauthorized)
+	scrape(g.state.AgentToken()).Expect(http.StatusUnauthorized)
 	g.agent.Get("/metrics").Expect(http.StatusNotFound)
 	g.body.Client(secret).List().Expect(http.StatusUnauthorized)
 
@@ -41,7 +37,7 @@ func TestMetricsAreForTheHolderOfTheirSecret(t *testing.T) {
 	g.agent.Call("web.echo", `{}`).Expect(http.StatusBadRequest) // this one is recorded
 	g.state.Run("halt").Expect(0)
 
-	page := g.scrape(secret).Expect(http.StatusOK).Body
+	page := scrape(secret).Expect(http.StatusOK).Body
 	for line := range strings.Lines(`verax_decisions_total{reason="allow",verdict="allow"} 1
 verax_decisions_total{reason="approval-required",verdict="defer"} 1
 verax_decisions_total{reason="no-rule",verdict="deny"} 1
@@ -100,8 +96,7 @@ func TestNoPathLogsATokenOrAnArgument(t *testing.T) {
 	state.SetRules(echoRule, holdRule, memoryRule, `{"id": "gone", "tool": "gone.*"}`)
 	state.Set("VERAX_HOLD_WAIT_MS", "0")
 	state.Set("VERAX_LOG_FORMAT", "json")
-	process, token := state.StartServe(), state.AgentToken()
-	body := &rig.Body{Process: process, Origin: process.Await(`"url":"(http://\S+?)/mcp"`)[1]}
+	body, token := state.Serve(), state.AgentToken()
 	body.Await("warming up")
 
 	agent := body.Client(token)
@@ -144,7 +139,7 @@ func TestAChildsOutputIsLoggedOnRequest(t *testing.T) {
 
 func TestACleanStopFinishesRunningCallsAndAnswersHeldOnes(t *testing.T) {
 	t.Parallel()
-	for name, over := range map[string]transport{"http": overHTTP, "stdio": overStdio} {
+	for name, over := range transports {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tools := rig.NewToolServer(t, "echo", "write")
@@ -152,7 +147,7 @@ func TestACleanStopFinishesRunningCallsAndAnswersHeldOnes(t *testing.T) {
 			release := tools.Pause()
 			running, held := g.agent.Begin("web.echo", `{}`), g.agent.Begin("web.write", `{}`)
 			g.state.AwaitHolds(1)
-			rig.WaitFor(t, "the call to run", func() bool { return len(tools.Calls()) == 1 })
+			tools.AwaitCall()
 
 			g.body.Signal(os.Interrupt)
 			held.Wait().Deferred()

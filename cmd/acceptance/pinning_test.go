@@ -58,15 +58,6 @@ func runDownstream(t *testing.T, s *rig.State, verb string, args ...string) rig.
 	return rig.Verax(t, append([]string{"downstream", verb, s.Dir}, args...)...)
 }
 
-func requirePrinted(t *testing.T, result rig.Result, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(result.Stdout, text) {
-			t.Errorf("the output lacks %q:\n%s", text, result.Stdout)
-		}
-	}
-}
-
 func TestChangedAndNewToolsAreWithheldUntilPinned(t *testing.T) {
 	t.Parallel()
 	acrossEachRestart(t, func(t *testing.T, restart func(*gateway)) {
@@ -79,15 +70,15 @@ func TestChangedAndNewToolsAreWithheldUntilPinned(t *testing.T) {
 		f.agent.Call("web_echo", `{}`).Denied("tool-changed")
 		f.agent.Call("web.extra", `{}`).Denied("tool-changed")
 		requireHidden(t, f.agent.List().Body, "web_echo")
-		requirePrinted(t, runDownstream(t, f.state, "list").Expect(3), "withheld web.echo", "served   web.write")
-		requirePrinted(t, f.state.Run("status").Expect(0), "2 withheld", "downstream pin")
+		requireShown(t, runDownstream(t, f.state, "list").Expect(3).Stdout, "withheld web.echo", "served   web.write")
+		requireShown(t, f.state.Run("status").Expect(0).Stdout, "2 withheld", "downstream pin")
 		f.requireControls(t, "pin", 1)
 
-		requirePrinted(t, runDownstream(t, f.state, "pin", "web", "--from-script").Expect(0), `- /description: "Echoes."`, `+ /description: "Echoes.\u200b\u001b[2K"`)
+		requireShown(t, runDownstream(t, f.state, "pin", "web", "--from-script").Expect(0).Stdout, `- /description: "Echoes."`, `+ /description: "Echoes.\u200b\u001b[2K"`)
 		f.agent.Call("web.echo", `{}`).Allowed()
 		restart(f.gateway)
 		f.agent.Call("web.extra", `{}`).Allowed()
-		requirePrinted(t, runDownstream(t, f.state, "list").Expect(0), "web: up, 3 tools")
+		requireShown(t, runDownstream(t, f.state, "list").Expect(0).Stdout, "web: up, 3 tools")
 		f.requireControls(t, "pin", 2)
 	})
 }
@@ -142,12 +133,12 @@ func TestPinsOutlastAnotherCommandAndARecovery(t *testing.T) {
 	f.state.Run("reload").Expect(0)
 	f.agent.Call("web.echo", `{}`).Denied("tool-changed")
 	f.body.Stop()
-	requirePrinted(t, runDownstream(t, f.state, "list").Expect(3), "pinned   web.echo", "stopped")
-	requirePrinted(t, f.state.Run("recover", "--force").Expect(0), "pinned servers 1")
+	requireShown(t, runDownstream(t, f.state, "list").Expect(3).Stdout, "pinned   web.echo", "stopped")
+	requireShown(t, f.state.Run("recover", "--force").Expect(0).Stdout, "pinned servers 1")
 	f.serve()
 	f.resume()
 	f.agent.Call("web.echo", `{}`).Denied("tool-changed")
-	requirePrinted(t, runDownstream(t, f.state, "pin").Expect(2, "--from-script"), `- /description: "Echoes."`)
+	requireShown(t, runDownstream(t, f.state, "pin").Expect(2, "--from-script").Stdout, `- /description: "Echoes."`)
 }
 
 func TestAnEmptyFirstListIsPinnedToo(t *testing.T) {
@@ -178,14 +169,14 @@ func TestAddAllowsSomeToolsAndHoldsTheRest(t *testing.T) {
 		t.Fatalf("a failed add has changed the files:\n%s", after)
 	}
 
-	requirePrinted(t, runDownstream(t, g.state, "add", "fs", "--url", url, "--allow", "read_*").Expect(0), `rule "mine"`, "reloaded")
+	requireShown(t, runDownstream(t, g.state, "add", "fs", "--url", url, "--allow", "read_*").Expect(0).Stdout, `rule "mine"`, "reloaded")
 	g.agent.Call("fs.read_b", `{}`).Allowed()
 	g.agent.Call("fs.write", `{}`).Deferred()
 	g.agent.Call("fs.purge", `{}`).Denied("rule-denied")
 	if !strings.Contains(files(), `{"id": "mine",   "tool"`) {
 		t.Errorf("the layout of a rule is lost:\n%s", files())
 	}
-	requirePrinted(t, runDownstream(t, g.state, "add", "strict", "--url", url, "--scope", "verax:act").Expect(0), "lacks verax:act", "verax token")
+	requireShown(t, runDownstream(t, g.state, "add", "strict", "--url", url, "--scope", "verax:act").Expect(0).Stdout, "lacks verax:act", "verax token")
 }
 
 func TestAddFromAClientsFile(t *testing.T) {
@@ -202,7 +193,7 @@ func TestAddFromAClientsFile(t *testing.T) {
 	if _, err := os.Stat(g.state.Path("secrets")); err == nil {
 		t.Error("a failed add has left secrets behind")
 	}
-	requirePrinted(t, runDownstream(t, g.state, "add", "--from", file, "--allow", "echo").Expect(3), `"old" cannot be served`, `"asks" cannot be served`)
+	requireShown(t, runDownstream(t, g.state, "add", "--from", file, "--allow", "echo").Expect(3).Stdout, `"old" cannot be served`, `"asks" cannot be served`)
 	g.agent.Call("memory-server.echo", `{}`).Allowed()
 	requireHidden(t, rig.ReadFile(t, g.state.Path("downstream.json")), "open-sesame")
 	secret := g.state.Path("secrets/memory-server.X-Key")
@@ -216,8 +207,8 @@ func TestListAndStatusNameAServerThatIsDown(t *testing.T) {
 	g := newGuarded(t)
 	g.state.SetDownstream(rig.Downstream{Prefix: "gone", URL: "http://" + rig.FreeAddress(t) + "/mcp"})
 	g.state.Run("reload").Expect(0)
-	requirePrinted(t, runDownstream(t, g.state, "list", "--json").Expect(3), `"state":"down"`, `"problem"`)
-	requirePrinted(t, g.state.Run("status").Expect(0), "gone: down")
+	requireShown(t, runDownstream(t, g.state, "list", "--json").Expect(3).Stdout, `"state":"down"`, `"problem"`)
+	requireShown(t, g.state.Run("status").Expect(0).Stdout, "gone: down")
 }
 
 func TestReloadSaysThatWatchersNeedARestart(t *testing.T) {
@@ -225,5 +216,5 @@ func TestReloadSaysThatWatchersNeedARestart(t *testing.T) {
 	g := newGuarded(t)
 	requireHidden(t, g.state.Run("reload").Expect(0).Stdout, "restart")
 	g.state.SetWatchers(rig.NewWatchtower(t).Watcher())
-	requirePrinted(t, g.state.Run("reload").Expect(0), "watchers.json", "restart")
+	requireShown(t, g.state.Run("reload").Expect(0).Stdout, "watchers.json", "restart")
 }

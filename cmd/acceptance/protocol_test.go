@@ -36,7 +36,7 @@ type rawCall struct {
 }
 
 // rawGateway stands before a server of one era, whose tool "odd.tool" answers as call writes.
-func rawGateway(t *testing.T, modern bool, call func(http.ResponseWriter, *http.Request, rawCall)) gateway {
+func rawGateway(t *testing.T, modern bool, call func(http.ResponseWriter, *http.Request, rawCall)) *gateway {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var m rawCall
 		if json.UnmarshalRead(r.Body, &m) != nil || m.ID == nil {
@@ -57,7 +57,7 @@ func rawGateway(t *testing.T, modern bool, call func(http.ResponseWriter, *http.
 		}
 	}))
 	t.Cleanup(server.Close)
-	g := gateway{state: rig.NewState(t)}
+	g := &gateway{state: rig.NewState(t)}
 	g.state.SetDownstream(rig.Downstream{Prefix: "odd", URL: server.URL})
 	g.state.SetRules(allow("odd.tool", "verax:read"))
 	g.body = g.state.Serve()
@@ -125,9 +125,7 @@ func TestProgressArrivesWhileTheToolRuns(t *testing.T) {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, g.body.Origin+"/mcp", strings.NewReader(call))
 		request.Header = agent.Header
 		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
+		noError(t, err)
 		defer response.Body.Close()
 		stream := bufio.NewReader(response.Body)
 		if first, _ := stream.ReadString('}'); !strings.HasSuffix(first, `{"progressToken":"mine","progress":0.50}`) || response.Header.Get("Content-Type") != "text/event-stream" {
@@ -219,7 +217,7 @@ func TestModernRequestsAreChecked(t *testing.T) {
 func TestHungServerFillsOnlyItsOwnShare(t *testing.T) {
 	const share = 2048
 	hung, well := rig.NewToolServer(t, "echo"), rig.NewToolServer(t, "echo")
-	g := gateway{state: rig.NewState(t)}
+	g := &gateway{state: rig.NewState(t)}
 	g.state.SetDownstream(hung.HTTP("hung"), well.HTTP("well"))
 	g.state.SetRulesUnder(`"limits": {"ratePerMinute": 100000},`, allow("*", "verax:read"))
 	g.serve()
@@ -239,7 +237,7 @@ func TestHungServerFillsOnlyItsOwnShare(t *testing.T) {
 func TestAwkwardNamesReachTheirOwnTools(t *testing.T) {
 	t.Parallel()
 	tools := rig.NewToolServer(t, "calendar.read", "calendar_read", "search_issues_by_saved_filter")
-	g := gateway{state: rig.NewState(t)}
+	g := &gateway{state: rig.NewState(t)}
 	g.state.SetDownstream(tools.HTTP("customer_internal_jira"))
 	g.state.SetRules(allow("customer_internal_jira.*", "verax:read"))
 	g.serve()

@@ -38,7 +38,7 @@ func TestEachStartSaysHowLongTheBodyWasAway(t *testing.T) {
 
 func TestBeatsGoOnWhileTheDiskIsLow(t *testing.T) {
 	t.Parallel()
-	g := newGuarded(t, beatingFast, withPolicy(`"limits": {"diskFreeBytes": 1000000000000000},`, echoRule))
+	g := newGuarded(t, beatingFast, withPolicy(noRoom, echoRule))
 	g.agent.Call("web.echo", `{}`).Expect(http.StatusInsufficientStorage)
 	g.state.AwaitBeat()
 	if beat := g.state.AwaitBeat(); !beat.DiskLow {

@@ -17,7 +17,7 @@ import (
 // livedIn gives a gateway with some of everything that a recovery carries, and a revoked token.
 func livedIn(t *testing.T) (g *gateway, revoked string) {
 	t.Helper()
-	g = new(newGateway(t, overHTTP))
+	g = newGateway(t, overHTTP)
 	g.state.SetRules(allow("memory.put", "verax:memory"), allow("memory.get", "verax:read"), allow("message.read", "verax:read"),
 		`{"id": "once", "tool": "web.echo", "requires": ["verax:read"], "limits": {"dailyMax": 1}, "text": "Once a day."}`)
 	g.state.Run("reload").Expect(0)
@@ -47,19 +47,6 @@ func (g *gateway) requireRecovered(t *testing.T, oldOrigin, revoked string) {
 	g.agent.Call("web.echo", `{}`).Denied("daily-limited")
 	requireShown(t, g.state.Run("verify").Expect(0).Stdout, "continues", oldOrigin)
 	requireShown(t, g.state.Run("log").Expect(0).Stdout, "continues="+oldOrigin)
-}
-
-func filesMatching(t *testing.T, pattern string) map[string]string {
-	t.Helper()
-	paths, err := filepath.Glob(pattern)
-	if len(paths) == 0 {
-		t.Fatalf("nothing matches %s: %v", pattern, err)
-	}
-	files := map[string]string{}
-	for _, path := range paths {
-		files[filepath.Base(path)] = rig.ReadFile(t, path)
-	}
-	return files
 }
 
 func TestBackupOfARunningBodyIsRecoveredElsewhere(t *testing.T) {

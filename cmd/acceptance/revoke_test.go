@@ -61,12 +61,11 @@ type claims struct {
 	Others  jsontext.Value `json:",embed"`
 }
 
-func claimsOf(t *testing.T, token string) (c claims) {
+func claimsOf(t *testing.T, token string) claims {
 	t.Helper()
 	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
 	noError(t, err)
-	noError(t, json.Unmarshal(payload, &c))
-	return c
+	return rig.Decode[claims](t, payload)
 }
 
 // withoutID signs a token again with the key of the gateway's own issuer, and no jti.
@@ -80,10 +79,9 @@ func (g *gateway) withoutID(t *testing.T, token string) string {
 	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
 	noError(t, err)
 
-	encode := base64.RawURLEncoding.EncodeToString
-	signedPart := strings.Split(token, ".")[0] + "." + encode(payload)
+	signedPart := strings.Split(token, ".")[0] + "." + base64url(payload)
 	digest := sha256.Sum256([]byte(signedPart))
 	r, s, err := ecdsa.Sign(rand.Reader, key.(*ecdsa.PrivateKey), digest[:])
 	noError(t, err)
-	return signedPart + "." + encode(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
+	return signedPart + "." + base64url(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
 }

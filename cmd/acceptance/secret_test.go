@@ -20,9 +20,7 @@ func TestSecretArgumentsAreNotKeptWhileTheirServerIsDown(t *testing.T) {
 		t.Errorf("the refusal names %s", tool)
 	}
 	snapshot, err := ledger.Read(ledger.At(state.Dir))
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	defer snapshot.Close()
 	for stored, err := range snapshot.Entries(0, snapshot.Size()) {
 		if err != nil || stored.Arguments != nil {

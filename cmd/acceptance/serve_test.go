@@ -25,9 +25,7 @@ func TestServeRefusesAnOpenAddressWithoutTLS(t *testing.T) {
 	t.Parallel()
 	// The port is taken, so even a body that ignored the rule could not listen.
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	defer taken.Close()
 	port := strings.TrimPrefix(taken.Addr().String(), "127.0.0.1")
 
@@ -75,13 +73,9 @@ func TestChallengeLeadsToTheIssuer(t *testing.T) {
 	}
 	// Only the path is followed: the body may know itself by another port.
 	document := stranger.Get(metadataURL(t, stranger.List()).Path).Expect(http.StatusOK).Body
-	if err := json.Unmarshal([]byte(document), &metadata); err != nil {
-		t.Fatal(err)
-	}
+	noError(t, json.Unmarshal([]byte(document), &metadata))
 	settings, err := godotenv.Read(state.Path("verax.env"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	if metadata.Resource == "" || !slices.Equal(metadata.Issuers, []string{settings["VERAX_ISSUER"]}) {
 		t.Errorf("metadata is %s, want a resource and the issuer %s", document, settings["VERAX_ISSUER"])
 	}
@@ -96,8 +90,6 @@ func metadataURL(t *testing.T, answer rig.Answer) *url.URL {
 		t.Fatalf("the challenge %q names no resource_metadata", challenge)
 	}
 	location, err := url.Parse(match[1])
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	return location
 }

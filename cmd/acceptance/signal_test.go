@@ -45,3 +45,20 @@ func TestNoCallWaitsForAFrozenWitness(t *testing.T) {
 	g.state.AwaitBeat()
 	g.body.Stop()
 }
+
+func TestReconcileReadsAFrozenOrReadOnlyState(t *testing.T) {
+	t.Parallel()
+	g := newGuarded(t)
+	g.pay(1250)
+	file := statementOf(t, "ACME,12.50,")
+	const want = "{[{1250}] [] [] [] []}"
+	g.body.Signal(syscall.SIGSTOP)
+	frozen := g.state.Run("reconcile", file, "--json")
+	g.body.Signal(syscall.SIGCONT)
+	requireReconciled(t, frozen.Expect(0), want)
+
+	g.body.Stop()
+	g.onReadOnlyCopy(t, func(dir string) {
+		requireReconciled(t, rig.Verax(t, "reconcile", dir, file, "--json").Expect(0), want)
+	})
+}

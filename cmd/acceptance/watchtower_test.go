@@ -2,9 +2,7 @@ package acceptance
 
 import (
 	"net/http"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"verax/cmd/internal/rig"
@@ -43,21 +41,6 @@ func (w *watched) serveTower(limit string) { w.tower.Serve(limit, "--webhook", w
 func (w *watched) callAndCosign() {
 	w.agent.Call("web.echo", `{}`).Allowed()
 	w.state.AwaitCosigned()
-}
-
-// keepCopy copies the ledger of a stopped body, and returns the way to put it back.
-func (g *gateway) keepCopy(t *testing.T) (putBack func()) {
-	t.Helper()
-	older, names := rig.TempDir(t), []string{"ledger", "public"}
-	for _, name := range names {
-		noError(t, os.CopyFS(filepath.Join(older, name), os.DirFS(g.state.Path(name))))
-	}
-	return func() {
-		for _, name := range names {
-			noError(t, os.RemoveAll(g.state.Path(name)))
-			noError(t, os.Rename(filepath.Join(older, name), g.state.Path(name)))
-		}
-	}
 }
 
 func TestAWatchtowerReportsAnOlderCopy(t *testing.T) {

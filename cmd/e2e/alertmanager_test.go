@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"verax/cmd/internal/rig"
 )
 
@@ -35,7 +33,7 @@ type alert struct {
 func awaitFiring(t *testing.T, alertmanager string, count int) (alerts []alert) {
 	t.Helper()
 	rig.WaitFor(t, "the alerts to change", func() bool {
-		noError(t, json.Unmarshal([]byte(rig.Fetch(t, alertmanager+"/api/v2/alerts")), &alerts))
+		alerts = rig.Decode[[]alert](t, rig.Fetch(t, alertmanager+"/api/v2/alerts"))
 		return len(alerts) == count
 	})
 	return alerts

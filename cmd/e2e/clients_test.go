@@ -105,14 +105,6 @@ func serveAll(t *testing.T, servers ...rig.Downstream) (*rig.State, target) {
 	return state, target{URL: body.Origin + "/mcp", Token: state.AgentToken()}
 }
 
-func decode[T any](t *testing.T, text []byte) (value T) {
-	t.Helper()
-	if err := json.Unmarshal(text, &value); err != nil {
-		t.Fatalf("%v in %.1000s", err, text)
-	}
-	return value
-}
-
 func canonical(t *testing.T, value any) jsontext.Value {
 	t.Helper()
 	text, err := json.Marshal(value)
@@ -132,7 +124,7 @@ func typeScriptClient(era string) observer {
 			Server target    `json:"server"`
 			Calls  []rawCall `json:"calls"`
 		}{era, server, calls}))
-		return decode[view](t, []byte(rig.Start(t, cmd).Wait().Expect(0).Stdout))
+		return rig.Decode[view](t, rig.Start(t, cmd).Wait().Expect(0).Stdout)
 	}
 }
 
@@ -151,10 +143,10 @@ func inspector(t *testing.T, server target, calls []rawCall) view {
 		cmd.Env = append(cmd.Environ(), "HOME="+rig.TempDir(t))
 		return []byte(rig.Start(t, cmd).Wait().Expect(0).Stdout)
 	}
-	seen := decode[view](t, run("--method", "tools/list"))
+	seen := rig.Decode[view](t, run("--method", "tools/list"))
 	for _, call := range calls {
 		result := run("--method", "tools/call", "--tool-name", call.Name, "--tool-args-json", string(call.Arguments))
-		seen.Answers = append(seen.Answers, answer{Result: decode[object](t, result)})
+		seen.Answers = append(seen.Answers, answer{Result: rig.Decode[object](t, result)})
 	}
 	return seen
 }
@@ -180,7 +172,7 @@ func TestClientsSeeWhatADirectConnectionShows(t *testing.T) {
 				own := server.calls[:min(client.callsEach, len(server.calls))]
 				direct := client.observe(t, server.target, own)
 				for _, tool := range direct.Tools {
-					if decode[string](t, tool["name"]) == client.directOnly {
+					if rig.Decode[string](t, tool["name"]) == client.directOnly {
 						continue
 					}
 					if client.revision == modernRevision {
@@ -188,7 +180,7 @@ func TestClientsSeeWhatADirectConnectionShows(t *testing.T) {
 						delete(tool, "execution")
 					}
 					want.Tools = append(want.Tools, tool)
-					tool["name"] = canonical(t, server.prefix+"_"+decode[string](t, tool["name"]))
+					tool["name"] = canonical(t, server.prefix+"_"+rig.Decode[string](t, tool["name"]))
 				}
 				want.Answers = append(want.Answers, direct.Answers...)
 				for _, call := range own {
@@ -233,7 +225,7 @@ func requireSameTools(t *testing.T, got, want []object) {
 	byName := func(tools []object) map[string]object {
 		named := map[string]object{}
 		for _, tool := range tools {
-			named[decode[string](t, tool["name"])] = tool
+			named[rig.Decode[string](t, tool["name"])] = tool
 		}
 		return named
 	}
@@ -249,8 +241,8 @@ func requireSameTools(t *testing.T, got, want []object) {
 // takeOwnMeta removes what the body adds to a result, and returns the ref.
 func takeOwnMeta(t *testing.T, result object) (ref string) {
 	t.Helper()
-	meta := decode[object](t, result["_meta"])
-	ref = decode[string](t, meta["verax/ref"])
+	meta := rig.Decode[object](t, result["_meta"])
+	ref = rig.Decode[string](t, meta["verax/ref"])
 	delete(meta, "verax/ref")
 	if result["_meta"] = canonical(t, meta); len(meta) == 0 {
 		delete(result, "_meta")

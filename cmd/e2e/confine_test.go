@@ -33,10 +33,9 @@ func TestNpxRunsConfined(t *testing.T) {
 	state.SetRules(`{"id": "all", "tool": "fs.*"}`)
 	serve := rig.Command(t, "verax", "serve", "--env-file", state.Path("verax.env"))
 	serve.Dir, serve.Env = home, append(serve.Env, "HOME="+home)
-	p := rig.Start(t, serve)
-	body := &rig.Body{Process: p, Origin: p.Await(`msg=listening url=(http://\S+)/mcp\s`)[1]}
-	p.Await("line=from-the-user")
-	p.Await("downstream is up")
+	body := rig.Start(t, serve).Listening()
+	body.Await("line=from-the-user")
+	body.Await("downstream is up")
 
 	type args = map[string]string
 	seen := runAgent(t, body, state.AgentToken(), []call{

@@ -107,7 +107,7 @@ func (s scenario) run(t *testing.T, program, revision, url string) {
 		Error  string `json:"errorMessage"`
 	}
 	statuses := map[string]int{}
-	for _, c := range decode[[]check](t, []byte(rig.ReadFile(t, reports[0]))) {
+	for _, c := range rig.Decode[[]check](t, rig.ReadFile(t, reports[0])) {
 		statuses[c.Status]++
 		switch passed, excused := c.Status == "SUCCESS" || c.Status == "INFO", slices.Contains(s.excused, c.ID); {
 		case passed && excused:

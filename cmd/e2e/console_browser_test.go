@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"verax/cmd/internal/rig"
 )
 
 var screenshots = flag.String("screenshots", "", "save pictures of the operator's page, light and dark, in this `directory`")
@@ -48,7 +50,7 @@ func (b *browser) do(step ...string) string {
 	noError(b.t, err)
 	line, err := b.answers.ReadBytes('\n')
 	noError(b.t, err)
-	answer := decode[struct {
+	answer := rig.Decode[struct {
 		Value string `json:"value"`
 		Error string `json:"error"`
 	}](b.t, line)

@@ -98,9 +98,7 @@ func callsOnWire(t *testing.T, path string) []call {
 			Method string `json:"method"`
 			Params call   `json:"params"`
 		}
-		if err := json.Unmarshal([]byte(line), &request); err != nil {
-			t.Fatal(err)
-		}
+		noError(t, json.Unmarshal([]byte(line), &request))
 		if request.Method == "tools/call" {
 			calls = append(calls, request.Params)
 		}

@@ -19,13 +19,6 @@ func newEchoState(t *testing.T, dir string) (*rig.State, *rig.ToolServer) {
 	return state, tools
 }
 
-func remove(t *testing.T, path string) {
-	t.Helper()
-	if err := os.Remove(path); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestDiskFillsUnderARunningBody(t *testing.T) {
 	t.Parallel()
 	onSmallDisk(t, func(dir string) {
@@ -56,7 +49,7 @@ func TestDiskFillsUnderARunningBody(t *testing.T) {
 			t.Errorf("want only the %d calls from before, with their rows; %d ran and the ledger has %+v", running, len(tools.Calls()), report)
 		}
 
-		remove(t, filler)
+		noError(t, os.Remove(filler))
 		agent.Call("web.echo", `{}`).Denied("halted")
 		state.Run("resume", "--from-script").Expect(0)
 		agent.Call("web.echo", `{}`).Allowed()
@@ -75,7 +68,7 @@ func TestHaltOnADiskWithNoByteFree(t *testing.T) {
 		filler := fill(t, dir)
 		state.Run("halt").Expect(0)
 		rig.WaitFor(t, "the halt's record", func() bool { return len(state.Controls("halt")) > 0 })
-		remove(t, filler)
+		noError(t, os.Remove(filler))
 		body.Client(state.AgentToken()).Call("web.echo", `{}`).Denied("halted")
 		body.Stop()
 		state.Verify()
@@ -90,7 +83,7 @@ func TestStartOnAFullDisk(t *testing.T) {
 		state.StartServe().Wait().Expect(1, "is full", state.Dir)
 		state.Run("halt").Expect(0)
 
-		remove(t, filler)
+		noError(t, os.Remove(filler))
 		agent := state.Serve().Client(state.AgentToken())
 		agent.Call("web.echo", `{}`).Denied("halted")
 		state.Run("resume", "--from-script").Expect(0)

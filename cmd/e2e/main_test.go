@@ -106,9 +106,7 @@ func startAgent(t *testing.T, body *rig.Body, token string, calls []call) *rig.P
 		Token string `json:"token"`
 		Calls []call `json:"calls"`
 	}{body.Origin + "/mcp", token, calls})
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	agent := exec.Command("node", script(t, "agent.js"))
 	agent.Stdin = bytes.NewReader(plan)
 	return rig.Start(t, agent)
@@ -116,9 +114,5 @@ func startAgent(t *testing.T, body *rig.Body, token string, calls []call) *rig.P
 
 func sessionOf(t *testing.T, agent *rig.Process) session {
 	t.Helper()
-	var seen session
-	if err := json.Unmarshal([]byte(agent.Wait().Expect(0).Stdout), &seen); err != nil {
-		t.Fatal(err)
-	}
-	return seen
+	return rig.Decode[session](t, agent.Wait().Expect(0).Stdout)
 }

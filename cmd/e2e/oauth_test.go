@@ -36,7 +36,7 @@ func TestAClientSignsInByDiscoveryAndOutlastsRotation(t *testing.T) {
 	decisions := state.Decisions()
 	var got []step
 	for text := range strings.Lines(out) {
-		call := decode[step](t, []byte(text))
+		call := rig.Decode[step](t, text)
 		if line := decisions[call.Ref]; line.Decision != "allow" || line.Outcome != "ok" || line.Caller != "tester" {
 			t.Errorf("%+v is logged as %+v", call, line)
 		}

@@ -68,8 +68,7 @@ func (c *clone) run(line string) string {
 }
 
 func (c *clone) serve(line string) (*rig.Body, *rig.Client) {
-	p := rig.Start(c.t, c.command(line))
-	body := &rig.Body{Process: p, Origin: p.Await(`msg=listening url=(http://\S+)/mcp\s`)[1]}
+	body := rig.Start(c.t, c.command(line)).Listening()
 	return body, body.Client(strings.TrimSpace(rig.ReadFile(c.t, c.dir+"/.state/local-issuer/agent.token")))
 }
 

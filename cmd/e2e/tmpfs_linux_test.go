@@ -67,9 +67,7 @@ func cannotMount(t *testing.T, cause error) {
 func fill(t *testing.T, dir string) string {
 	t.Helper()
 	file, err := os.OpenFile(filepath.Join(dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	defer file.Close()
 	for _, size := range []int{1 << 20, 1} {
 		chunk := make([]byte, size)

@@ -50,6 +50,9 @@ func (b *Body) Client(token string) *Client {
 	return &Client{Header: header, t: b.t, origin: b.Origin, http: &http.Client{Transport: transport, Timeout: patience}}
 }
 
+// HangUp closes the connections that the client keeps between calls.
+func (c *Client) HangUp() { c.http.CloseIdleConnections() }
+
 // Call calls a tool. The arguments are JSON text, sent as written.
 func (c *Client) Call(tool, arguments string) Answer {
 	c.t.Helper()

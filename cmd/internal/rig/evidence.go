@@ -3,8 +3,6 @@ package rig
 import (
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A LogLine is a line of "verax log --json": a decision or a control action.
@@ -45,9 +43,7 @@ func (s *State) Log() []LogLine {
 	s.t.Helper()
 	var lines []LogLine
 	for text := range strings.Lines(s.Run("log", "--json").Expect(0).Stdout) {
-		var line LogLine
-		check(s.t, json.Unmarshal([]byte(text), &line))
-		lines = append(lines, line)
+		lines = append(lines, Decode[LogLine](s.t, text))
 	}
 	return lines
 }
@@ -95,8 +91,7 @@ func (s *State) AwaitHolds(count int) (refs []string) {
 func (s *State) Verify(flags ...string) Report {
 	s.t.Helper()
 	out := s.Run("verify", append(flags, "--json")...).Expect(0).Stdout
-	var report Report
-	check(s.t, json.Unmarshal([]byte(out), &report))
+	report := Decode[Report](s.t, out)
 	if !report.OK {
 		s.t.Fatalf("verify exited 0 but is not ok:\n%s", out)
 	}

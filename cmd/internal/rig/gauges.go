@@ -6,18 +6,17 @@ import (
 	"strings"
 )
 
-// PID returns the program's process id.
-func (p *Process) PID() int { return p.cmd.Process.Pid }
+// Metrics is the metrics listener of a body started with VERAX_METRICS_BIND.
+func (b *Body) Metrics() *Body {
+	b.t.Helper()
+	return &Body{Process: b.Process, Origin: b.Await(`at=(http://\S+)/metrics`)[1]}
+}
 
-// HangUp closes the connections that the client keeps between calls.
-func (c *Client) HangUp() { c.http.CloseIdleConnections() }
-
-// Gauges returns a function that scrapes a body started with VERAX_METRICS_BIND.
+// Gauges returns a function that scrapes the metrics.
 // A series is named as on the page, labels included.
 func (s *State) Gauges(body *Body) func() map[string]float64 {
 	s.t.Helper()
-	port := Body{Process: body.Process, Origin: body.Await(`at=(http://\S+)/metrics`)[1]}
-	client := port.Client(strings.TrimSpace(ReadFile(s.t, s.Path("metrics.token"))))
+	client := body.Metrics().Client(strings.TrimSpace(ReadFile(s.t, s.Path("metrics.token"))))
 	return func() map[string]float64 {
 		s.t.Helper()
 		values := map[string]float64{}

@@ -82,6 +82,9 @@ func (p *Process) String() string {
 	return filepath.Base(p.cmd.Path) + " " + strings.Join(p.cmd.Args[1:], " ")
 }
 
+// PID returns the program's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
 // Stderr returns what the program has written there so far.
 func (p *Process) Stderr() string { return ReadFile(p.t, p.stderr) }
 
@@ -119,7 +122,7 @@ func (p *Process) Wait() Result {
 	p.t.Helper()
 	WaitFor(p.t, p.String()+" to exit", p.Exited)
 	return Result{
-		Stdout: ReadFile(p.t, p.stdout), Stderr: p.Stderr(), Code: p.cmd.ProcessState.ExitCode(),
+		Stdout: p.Stdout(), Stderr: p.Stderr(), Code: p.cmd.ProcessState.ExitCode(),
 		t: p.t, command: p.String(),
 	}
 }

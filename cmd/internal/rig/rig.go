@@ -25,6 +25,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // patience bounds every wait. It ends a hung test; it measures nothing.
@@ -134,6 +136,23 @@ func ReadFile(t testing.TB, path string) string {
 	data, err := os.ReadFile(path)
 	check(t, err)
 	return string(data)
+}
+
+// Decode reads JSON text.
+func Decode[T any, Text ~string | ~[]byte](t testing.TB, text Text) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %.1000s", err, text)
+	}
+	return value
+}
+
+// writeJSON replaces a file with a value.
+func writeJSON[T any](t testing.TB, path string, value T) {
+	t.Helper()
+	text, err := json.Marshal(value)
+	check(t, err)
+	WriteFile(t, path, string(text))
 }
 
 func check(t testing.TB, err error) {

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
-
 	"verax/body/downstream/confine"
 )
 
@@ -88,9 +86,7 @@ func (s *State) SetDownstream(servers ...Downstream) {
 			servers[i].Trust = "same-user"
 		}
 	}
-	list, err := json.Marshal(servers)
-	check(s.t, err)
-	WriteFile(s.t, s.Path("downstream.json"), string(list))
+	writeJSON(s.t, s.Path("downstream.json"), servers)
 }
 
 // AgentToken returns the token that init made.
@@ -121,6 +117,11 @@ func (s *State) StartServe() *Process {
 // and Serve again: the port will differ, and tokens stay good.
 func (s *State) Serve() *Body {
 	s.t.Helper()
-	p := s.StartServe()
-	return &Body{Process: p, Origin: p.Await(`msg=listening url=(http://\S+)/mcp\s`)[1]}
+	return s.StartServe().Listening()
+}
+
+// Listening waits until a "verax serve" listens.
+func (p *Process) Listening() *Body {
+	p.t.Helper()
+	return &Body{Process: p, Origin: p.Await(`(?:msg=listening url=|"url":")(http://\S+?)/mcp["\s]`)[1]}
 }

@@ -64,6 +64,12 @@ func (s *ToolServer) Calls() []ToolCall {
 	return slices.Clone(s.calls)
 }
 
+// AwaitCall waits until a call has arrived.
+func (s *ToolServer) AwaitCall() {
+	s.t.Helper()
+	WaitFor(s.t, "a call to reach the tool", func() bool { return len(s.Calls()) > 0 })
+}
+
 // HTTP serves the tools over Streamable HTTP on loopback.
 func (s *ToolServer) HTTP(prefix string) Downstream {
 	url := s.listen(server.NewStreamableHTTPServer(echoServer(s.tools, s.observe)))

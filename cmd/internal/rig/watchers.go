@@ -2,8 +2,6 @@ package rig
 
 import (
 	"path/filepath"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Beat is public/heartbeat.json, as a user's script reads it.
@@ -19,10 +17,9 @@ type Beat struct {
 }
 
 // Beat returns the published heartbeat.
-func (s *State) Beat() (beat Beat) {
+func (s *State) Beat() Beat {
 	s.t.Helper()
-	check(s.t, json.Unmarshal([]byte(ReadFile(s.t, s.Path("public/heartbeat.json"))), &beat))
-	return beat
+	return Decode[Beat](s.t, ReadFile(s.t, s.Path("public/heartbeat.json")))
 }
 
 // AwaitBeat waits for a heartbeat after the one that is published now.
@@ -48,10 +45,10 @@ type Status struct {
 }
 
 // Status runs "verax status --json", and requires the exit code that goes with the state.
-func (s *State) Status() (status Status) {
+func (s *State) Status() Status {
 	s.t.Helper()
 	result := s.Run("status", "--json")
-	check(s.t, json.Unmarshal([]byte(result.Stdout), &status))
+	status := Decode[Status](s.t, result.Stdout)
 	if status.State == "running" {
 		result.Expect(0)
 	} else {

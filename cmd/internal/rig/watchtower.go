@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Watchtower is a watchtower's directory and addresses, which stay across restarts.
@@ -115,9 +113,7 @@ func (w *Watchtower) Watcher() Watcher {
 // SetWatchers replaces the list of remote watchers.
 func (s *State) SetWatchers(watchers ...Watcher) {
 	s.t.Helper()
-	list, err := json.Marshal(watchers)
-	check(s.t, err)
-	WriteFile(s.t, s.Path("watchers.json"), string(list))
+	writeJSON(s.t, s.Path("watchers.json"), watchers)
 }
 
 // VerifierKey returns the key under which a watcher enrols the body.
@@ -142,18 +138,11 @@ type Watched struct {
 	LastBeatAtMs int64  `json:"lastBeatAtMs"`
 }
 
-// Bodies returns the fleet.
-func (w *Watchtower) Bodies() (bodies []Watched) {
-	w.t.Helper()
-	check(w.t, json.Unmarshal([]byte(Fetch(w.t, w.StatusURL("/api/bodies"))), &bodies))
-	return bodies
-}
-
 // Body returns what it shows of one body; zero if nothing.
 func (w *Watchtower) Body(s *State) Watched {
 	w.t.Helper()
 	origin := s.Origin()
-	for _, body := range w.Bodies() {
+	for _, body := range Decode[[]Watched](w.t, Fetch(w.t, w.StatusURL("/api/bodies"))) {
 		if body.Origin == origin {
 			return body
 		}

@@ -2,18 +2,61 @@ package acceptance
 
 import (
 	"fmt"
-	"maps"
-	"strings"
 	"testing"
 
 	"verax/cmd/internal/rig"
 )
+
+// A gateway is a body in front of one tool server.
+type gateway struct {
+	state *rig.State
+	tools *rig.ToolServer
+	body  *rig.Body
+	agent *rig.Client
+}
+
+// A transport is how the body reaches a tool server.
+type transport func(*rig.ToolServer, string) rig.Downstream
+
+var (
+	overHTTP  transport = (*rig.ToolServer).HTTP
+	overStdio transport = (*rig.ToolServer).Stdio
+
+	transports = map[string]transport{"http": overHTTP, "stdio": overStdio}
+)
+
+// newGateway starts a gateway whose agent may call web.echo. No rule names web.secret.
+func newGateway(t *testing.T, over transport) *gateway {
+	t.Helper()
+	g := &gateway{state: rig.NewState(t), tools: rig.NewToolServer(t, "echo", "secret")}
+	g.state.SetDownstream(over(g.tools, "web"))
+	g.state.SetRules(allow("web.echo", "verax:read"))
+	g.serve()
+	return g
+}
+
+// overEachTransport runs test against a gateway of each kind.
+func overEachTransport(t *testing.T, test func(*testing.T, *gateway)) {
+	for name, over := range transports {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, newGateway(t, over))
+		})
+	}
+}
+
+func allow(tool, scope string) string {
+	return `{"id": "` + tool + `", "tool": "` + tool + `", "requires": ["` + scope + `"], "text": "Allowed."}`
+}
 
 const (
 	echoRule = `{"id": "echo", "tool": "web.echo", "text": "Echoes are free."}`
 	holdRule = `{"id": "write", "tool": "web.write", "mode": "approve", "text": "Writes wait for an operator."}`
 	payRule  = `{"id": "pay", "tool": "spend", "mode": "approve", "text": "Payments wait.",
 		"spend": {"maxAmountMinor": 20000, "currency": "USD", "payees": ["acme"], "dailyMaxMinor": 20000}}`
+
+	// noRoom asks for more free disk than there is.
+	noRoom = `"limits": {"diskFreeBytes": 1000000000000000},`
 )
 
 // An option changes a state directory before its body starts.
@@ -79,15 +122,6 @@ func (g *gateway) pending(t *testing.T) string {
 	return report(t, g.state.Run("pending", "--json"))
 }
 
-// report requires that a command could report, whether or not something needs attention.
-func report(t *testing.T, result rig.Result) string {
-	t.Helper()
-	if result.Code != 3 {
-		result.Expect(0)
-	}
-	return result.Stdout
-}
-
 func (g *gateway) requireRuns(t *testing.T, want int) {
 	t.Helper()
 	if calls := g.tools.Calls(); len(calls) != want {
@@ -104,42 +138,10 @@ func (g *gateway) requireControls(t *testing.T, action string, want int) []rig.L
 	return lines
 }
 
-func requireTally(t *testing.T, flights []*rig.Flight, want map[string]int) {
-	t.Helper()
-	if got := rig.Tally(flights); !maps.Equal(got, want) {
-		t.Fatalf("want the answers %v, got %v", want, got)
-	}
-}
-
-func requireShown(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			t.Errorf("%q is missing from:\n%s", word, text)
-		}
-	}
-}
-
-func requireHidden(t *testing.T, text string, words ...string) {
-	t.Helper()
-	for _, word := range words {
-		if strings.Contains(text, word) {
-			t.Errorf("%q is shown in %q", word, text)
-		}
-	}
-}
-
 func numbered(i int) string { return fmt.Sprintf(`{"value":%d}`, i) }
 
 func always(arguments string) func(int) string { return func(int) string { return arguments } }
 
 func payment(amountMinor, invoice int) string {
 	return fmt.Sprintf(`{"amountMinor":%d,"currency":"USD","payee":"acme","reference":"invoice-%d"}`, amountMinor, invoice)
-}
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
