@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"slices"
 	"sort"
 	"strconv"
 
@@ -33,10 +35,12 @@ type window struct {
 
 // A moment is what checkpoints count of a record.
 type moment struct {
-	atMs     int64
-	latestMs int64 // of this record and all before it, as a clock can step back
-	verdict  record.Verdict
-	covered  bool
+	atMs int64
+	// A clock can step back. latestMs is of this record and all before it, and
+	// earliestMs of this record and all after it, so that both only rise.
+	latestMs, earliestMs int64
+	verdict              record.Verdict
+	covered              bool
 }
 
 func (a *audit) noteMoment(d *decision) {
@@ -103,6 +107,11 @@ func (a *audit) checkWindows() {
 	a.Say(verify.CheckpointSignature, verify.OK, "signed by key %s and linked: %d", a.keys.checkpoint.key.ID(), len(a.checkpoints))
 	a.Say(verify.CheckpointCoverage, verify.OK, "each window has the signed number of records, and ends at the signed head")
 	a.Say(verify.CheckpointTotals, verify.OK, "each window has the signed numbers of allows, denies and defers")
+	earliestMs := int64(math.MaxInt64)
+	for i, m := range slices.Backward(a.history) {
+		earliestMs = min(earliestMs, m.atMs)
+		a.history[i].earliestMs = earliestMs
+	}
 	for _, w := range a.checkpoints {
 		if err := a.checkWindow(w); err != nil {
 			a.Fail(verify.CheckpointCoverage, "%s: %v", w.at, err)
@@ -130,7 +139,8 @@ func (a *audit) checkWindow(w window) error {
 	}
 	var total int64
 	counts, last := map[record.Verdict]int{record.Allow: 0, record.Deny: 0, record.Defer: 0}, -1
-	for i := sort.Search(len(records), func(i int) bool { return records[i].latestMs >= w.StartMs }); i < len(records); i++ {
+	first := sort.Search(len(records), func(i int) bool { return records[i].latestMs >= w.StartMs })
+	for i := first; i < len(records) && records[i].earliestMs < w.EndMs; i++ {
 		if m := &records[i]; m.atMs >= w.StartMs && m.atMs < w.EndMs {
 			m.covered, last = true, i
 			counts[m.verdict]++

@@ -110,6 +110,11 @@ func (b *book) checkpoint(startMs, count int64, totals map[record.Verdict]string
 	b.lastSeal = b.seal("checkpoints.jsonl", b.witness, checkpointType, checkpoint.EncodeCBOR(&claims), claims)
 }
 
+func (b *book) emptyWindow(startMs, endMs int64) {
+	claims := checkpointClaims{StartMs: startMs, EndMs: endMs, Totals: map[record.Verdict]string{record.Allow: "0", record.Deny: "0", record.Defer: "0"}}
+	b.seal("checkpoints.jsonl", b.witness, checkpointType, checkpoint.EncodeCBOR(&claims), claims)
+}
+
 func (b *book) assertion(statement object) *signature {
 	challenge, party := hashOf(statement), record.Sum([]byte("localhost"))
 	client := canonical(object{"type": "webauthn.get", "challenge": passkey.Bytes(challenge[:])})
@@ -148,7 +153,7 @@ func (b *book) edit(name, old, with string) {
 	b.files[name] = strings.Replace(b.files[name], old, with, 1)
 }
 
-func (b *book) save(t *testing.T) string {
+func (b *book) save(t testing.TB) string {
 	dir := t.TempDir()
 	for name, text := range b.files {
 		path := filepath.Join(dir, name)

@@ -8,8 +8,12 @@ import (
 	stdjson "encoding/json"
 	"encoding/pem"
 	"fmt"
+	"os"
+	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"verax/checkpoint"
 	"verax/ledger/record"
@@ -98,6 +102,64 @@ func FuzzEffectLine(f *testing.F) {
 		l := receipted(row, body)
 		if e, err := k.examineEffect(l); err == nil {
 			requireShownAsSigned(t, l, "row", canonical(e.effectRow))
+		}
+	})
+}
+
+// fuzzFile puts each input in the place of one file of a book, which must verify as it
+// is, and shows passed those that verify too.
+func fuzzFile(f *testing.F, b *book, name string, passed func(t *testing.T, text string, report *verify.Report)) {
+	dir := b.save(f)
+	if report := must(Verify(f.Context(), dir, b.options)); !report.OK {
+		f.Fatal(report.Problems)
+	}
+	f.Add(b.files[name])
+	f.Fuzz(func(t *testing.T, text string) {
+		must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		if report := must(Verify(t.Context(), dir, b.options)); report.OK {
+			passed(t, text, report)
+		}
+	})
+}
+
+// Nobody signs the manifest, so none may hide a record or show one twice.
+func FuzzManifest(f *testing.F) {
+	b := newBook()
+	b.rotate()
+	delete(b.files, "index.jsonl") // it would give a hidden record away
+	const first = `{"decisions":"decisions.jsonl","effects":"effects.jsonl","inputs":"inputs.jsonl","n":1}`
+	f.Add(`{"version":1,"pieces":[` + first + `]}`)
+	f.Add(`{"version":1,"pieces":[` + first + "," + first + `]}`)
+	f.Add(strings.ReplaceAll(b.files[manifestName], "pieces/", `.\\pieces\\x/../`))
+	fuzzFile(f, b, manifestName, func(t *testing.T, text string, report *verify.Report) {
+		if report.Decisions != 2 || report.Effects > 1 {
+			t.Fatalf("%q gives %d decisions and %d rows", text, report.Decisions, report.Effects)
+		}
+	})
+}
+
+// An index that passes, read as a script would, names no other record and no other row than there are.
+func FuzzIndex(f *testing.F) {
+	b := newBook()
+	b.decide(record.Allow, "send", "open", nil)
+	for _, seed := range []string{
+		`{"ref":"first","hasEffect":true}`, `{"ref":"open","kind":"effect"}`, `{"ref":"gone"}`, `{"ref":null}`,
+		`{"ref":"first","ref":"gone"}`, "\ufeff{\"ref\":\"first\"}\r\n\r\n{\"ref\":\"go",
+	} {
+		f.Add(seed)
+	}
+	fuzzFile(f, b, "index.jsonl", func(t *testing.T, text string, _ *verify.Report) {
+		if !utf8.ValidString(text) {
+			return // the script reads only UTF-8
+		}
+		for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+			var row object
+			if stdjson.Unmarshal([]byte(line), &row) != nil || row["ref"] == nil || row["ref"] == "first" {
+				continue
+			}
+			if row["ref"] != "open" || row["hasEffect"] == true || row["kind"] == "effect" {
+				t.Fatalf("%q passes", line)
+			}
 		}
 	})
 }

@@ -129,6 +129,13 @@ func TestConclusions(t *testing.T) {
 		}},
 		{"note tail", "covers: 1", func(b *book) { b.checkpoint(1, 1, nil); b.rotate() }},
 		{"fail checkpoint-coverage", "counts 2", func(b *book) { b.checkpoint(1, 2, nil) }},
+		{"ok checkpoint-coverage", "", func(b *book) { b.emptyWindow(5, 9); b.now = 20; b.decide(record.Deny, "read", "late", nil) }},
+		{"fail checkpoint-coverage", "counts 0", func(b *book) {
+			b.emptyWindow(5, 9)
+			for _, b.now = range []int64{20, 6} { // the clock steps back into it
+				b.decide(record.Deny, "read", fmt.Sprint(b.now), nil)
+			}
+		}},
 		{"fail checkpoint-signature", "prevCheckpointHash", func(b *book) { b.lastSeal = other; b.checkpoint(1, 1, nil) }},
 
 		{"not-checked anchors", "receipts", func(b *book) { b.write("checkpoint-anchors.jsonl", object{}) }},
