@@ -55,6 +55,18 @@ type Manifest struct {
 // IsExcerpt reports whether the bundle is of one call.
 func (m Manifest) IsExcerpt() bool { return m.Ref != uuid.Nil }
 
+// files names all that a bundle with this manifest has.
+func (m Manifest) files() []string {
+	names := append([]string{manifestFile, checkpointFile, cosignedFile}, streamFiles[:arguments]...)
+	if m.Arguments {
+		names = append(names, streamFiles[arguments])
+	}
+	if m.IsExcerpt() {
+		names = append(names, proofsFile)
+	}
+	return names
+}
+
 // At reports whether dir holds any file that only a bundle has, so that one
 // which has lost a file is still not taken for something else.
 func At(dir string) bool {

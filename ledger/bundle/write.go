@@ -147,15 +147,3 @@ func (w *writer) close() (err error) {
 	}
 	return err
 }
-
-// files names all that a bundle with this manifest has.
-func (m Manifest) files() []string {
-	names := append([]string{manifestFile, checkpointFile, cosignedFile}, streamFiles[:arguments]...)
-	if m.Arguments {
-		names = append(names, streamFiles[arguments])
-	}
-	if m.IsExcerpt() {
-		names = append(names, proofsFile)
-	}
-	return names
-}

@@ -5,12 +5,9 @@ package reconcile
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
 
 	"verax/ledger/audit"
 	"verax/ledger/statement"
@@ -119,21 +116,6 @@ func compareRows(a, b *statement.Row) int {
 		a.Posted.Compare(b.Posted), a.Line-b.Line)
 }
 
-// dayOf gives t's own calendar day as its midnight in UTC.
-func dayOf(t time.Time) int64 {
-	year, month, day := t.Date()
-	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).UnixMilli()
-}
-
-func dateOf(day int64) string { return time.UnixMilli(day).UTC().Format(time.DateOnly) }
-
-func rowDay(row *statement.Row, zone *time.Location) int64 {
-	if row.DateOnly {
-		return dayOf(row.At)
-	}
-	return dayOf(row.At.In(zone))
-}
-
 func spendsOf(authorized []audit.Spend, known lexicon, zone *time.Location) []*spend {
 	spends := make([]*spend, len(authorized))
 	for i := range authorized {
@@ -157,81 +139,4 @@ func chargesOf(rows []*statement.Row, known lexicon, zone *time.Location) (charg
 	}
 	slices.SortStableFunc(charges, func(a, b *charge) int { return cmp.Compare(a.day, b.day) })
 	return charges
-}
-
-var taggedRef = regexp.MustCompile(`verax: ?([0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12})`)
-
-// claimOf gives the ref that a row names. A ref of another form is the bank's own.
-func claimOf(row *statement.Row) uuid.UUID {
-	if ref, err := uuid.Parse(strings.TrimSpace(row.Ref)); err == nil {
-		return ref
-	}
-	if found := taggedRef.FindStringSubmatch(strings.ToLower(row.Ref + " " + row.Description)); found != nil {
-		return uuid.MustParse(strings.ReplaceAll(found[1], "-", ""))
-	}
-	return uuid.Nil
-}
-
-// settleClaims gives each spend the nearest charge that has its ref and its amount.
-// A charge with a ref can pay no other spend.
-func settleClaims(charges []*charge, spends []*spend) {
-	byRef := make(map[uuid.UUID]*spend, 2*len(spends))
-	for _, s := range spends {
-		byRef[s.Ref], byRef[s.Hold] = s, s
-	}
-	for _, c := range charges {
-		ref := claimOf(c.Row)
-		if ref == uuid.Nil {
-			continue
-		}
-		s := byRef[ref]
-		c.claim, c.claimed = ref.String(), s
-		if s == nil || !slices.Contains(c.amounts(), s.money()) {
-			continue
-		}
-		if rival := s.paidBy; rival != nil {
-			if rival.distance(s) <= c.distance(s) {
-				continue
-			}
-			rival.pays = nil
-		}
-		c.pay(s)
-	}
-}
-
-// A Period is the days that a statement covers. An end that nothing settles is empty.
-type Period struct {
-	From statement.Setting `json:"from,omitzero"`
-	To   statement.Setting `json:"to,omitzero"`
-
-	first, last int64
-}
-
-const fromRows statement.Source = "rows"
-
-func periodOf(file *statement.Statement, options Options, zone *time.Location) (p Period) {
-	days := make([]int64, len(file.Rows))
-	for i := range days {
-		days[i] = rowDay(&file.Rows[i], zone)
-	}
-	end := func(flag, stated time.Time, extreme func([]int64) int64) (int64, statement.Setting) {
-		var (
-			day    int64
-			source statement.Source
-		)
-		switch {
-		case !flag.IsZero():
-			day, source = dayOf(flag), statement.FromFlag
-		case !stated.IsZero():
-			day, source = dayOf(stated), statement.FromFile
-		case len(days) > 0:
-			day, source = extreme(days), fromRows
-		default:
-			return 0, statement.Setting{}
-		}
-		return day, statement.Setting{Value: dateOf(day), Source: source}
-	}
-	p.first, p.From = end(options.From, file.From, slices.Min)
-	p.last, p.To = end(options.To, file.To, slices.Max)
-	return p
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bojanz/currency"
 	"github.com/go-json-experiment/json"
 )
 
@@ -41,20 +40,18 @@ func (s *Statement) readJSONLines(text string, f flags) error {
 		if err := json.Unmarshal([]byte(line), &in); err != nil {
 			return lineError(n, "want one JSON object a line, with whole numbers for occurredAtMs and amountMinor: %w", err)
 		}
-		code, source := strings.ToUpper(strings.TrimSpace(in.Currency)), FromFile
-		if code == "" {
-			source = FromFlag
-		}
-		in.Currency = cmp.Or(code, f.currency)
 		if err := in.check(); err != nil {
+			return lineError(n, "%w", err)
+		}
+		code, err := s.takeCurrency(in.Currency, f.currency, strconv.FormatInt(*in.AmountMinor, 10))
+		if err != nil {
 			return lineError(n, "%w", err)
 		}
 		r := Row{
 			Line: n, ExternalID: in.ExternalID, Ref: in.Ref, Description: squeeze(*cmp.Or(in.Descriptor, new(string))),
-			At: time.UnixMilli(*in.OccurredAtMs).In(zone), Currency: in.Currency,
+			At: time.UnixMilli(*in.OccurredAtMs).In(zone), Currency: code,
 		}
 		r.setAmount(*in.AmountMinor * int64(charges))
-		s.noteCurrency(r.Currency, source)
 		s.Rows = append(s.Rows, r)
 	}
 	return nil
@@ -72,10 +69,6 @@ func (in jsonRow) check() error {
 		return fmt.Errorf("occurredAtMs %d is not a time in milliseconds since 1970", *in.OccurredAtMs)
 	case *in.AmountMinor <= -1e15 || *in.AmountMinor >= 1e15:
 		return fmt.Errorf("amountMinor has more than %d digits", maxDigits)
-	case in.Currency == "":
-		return errNoCurrency(strconv.FormatInt(*in.AmountMinor, 10))
-	case !currency.IsValid(in.Currency):
-		return fmt.Errorf("%s is not an ISO 4217 currency code", quote(in.Currency))
 	}
 	return nil
 }

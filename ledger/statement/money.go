@@ -26,14 +26,6 @@ func isDigit(r rune) bool { return '0' <= r && r <= '9' }
 
 func isGroupMark(r rune) bool { return r == '\'' || r == '’' || r == 'ʼ' || unicode.IsSpace(r) }
 
-// currenciesOf lists what a code or a symbol may stand for.
-func currenciesOf(unit string) []string {
-	if len(unit) == 3 && currency.IsValid(unit) {
-		return []string{unit}
-	}
-	return words().Symbols[unit]
-}
-
 func parseFigure(text string) (figure, bool) {
 	f := figure{text: text}
 	text = width.Fold.String(text)

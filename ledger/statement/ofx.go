@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/bojanz/currency"
 )
 
 // An ofxReader walks the tags of OFX 1 (SGML) or 2 (XML). Both close their
@@ -101,7 +99,7 @@ func (o *ofxReader) element(tag, value string, line int) error {
 	case "INVTRANLIST":
 		return errors.New("this is an investment statement: export the bank or card account")
 	case "CURDEF":
-		o.currency = strings.ToUpper(value)
+		o.currency = value
 	case "DTSTART":
 		// Of several accounts, only the period that all of them cover is complete.
 		if from := ofxStamp(value).in(yearFirst, o.zone); from.After(o.From) {
@@ -134,13 +132,13 @@ func ofxStamp(value string) stamp {
 	return s
 }
 
-func (o *ofxReader) transaction(pending bool) error {
+func (o *ofxReader) transaction(pending bool) (err error) {
 	f := o.fields
 	when := cmp.Or(f["DTUSER"], f["DTTRAN"], f["DTPOSTED"])
 	date := ofxStamp(when)
 	r := Row{
-		Line: o.start, Pending: pending || f["TRNTYPE"] == "HOLD", ExternalID: f["FITID"], Currency: o.currency,
-		Description: record{cells: []string{f["NAME"], f["EXTDNAME"], f["MEMO"]}}.join([]int{0, 1, 2}),
+		Line: o.start, Pending: pending || f["TRNTYPE"] == "HOLD", ExternalID: f["FITID"],
+		Description: joinDistinct(f["NAME"], f["EXTDNAME"], f["MEMO"]),
 		At:          date.in(yearFirst, o.zone), DateOnly: !date.timed, Posted: ofxStamp(f["DTPOSTED"]).in(yearFirst, o.zone),
 	}
 	if r.At.IsZero() {
@@ -151,19 +149,13 @@ func (o *ofxReader) transaction(pending bool) error {
 		return fmt.Errorf("the transaction's <TRNAMT>, %s, is not an amount", quote(amount.text))
 	}
 	// Under CURRENCY the amount is in that currency; under ORIGCURRENCY it is already converted.
+	code := o.currency
 	if _, own := f["CURRENCY"]; own {
-		r.Currency = strings.ToUpper(cmp.Or(f["CURSYM"], o.currency))
+		code = cmp.Or(f["CURSYM"], code)
 	}
-	source := FromFile
-	if r.Currency == "" {
-		r.Currency, source = o.flags.currency, FromFlag
+	if r.Currency, err = o.takeCurrency(code, o.flags.currency, amount.text); err != nil {
+		return err
 	}
-	if r.Currency == "" {
-		return errNoCurrency(amount.text)
-	} else if !currency.IsValid(r.Currency) {
-		return fmt.Errorf("%s is not an ISO 4217 currency code", quote(r.Currency))
-	}
-	o.noteCurrency(r.Currency, source)
 	mark := byte('.') // OFX has no thousands marks, so the last mark sets off decimals
 	if at := strings.LastIndexAny(amount.number, ".,"); at >= 0 {
 		mark = amount.number[at]

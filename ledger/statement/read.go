@@ -52,7 +52,8 @@ func Read(raw []byte, o Options) (*Statement, error) {
 
 // decode returns the file's text, with every line end as "\n".
 func (s *Statement) decode(raw []byte, label string) (string, error) {
-	// The library looks at 1,024 bytes, and plain ASCII tells it nothing.
+	// The library looks at 1,024 bytes, less a last character that is not ASCII. Shown
+	// the start of a UTF-8 file whose first accent comes later, it would say Windows-1252.
 	from := max(0, slices.IndexFunc(raw, func(b byte) bool { return b >= utf8.RuneSelf }))
 	sample := slices.Concat(raw[from:min(len(raw), from+1024)], []byte("\n"))
 	_, asked := charset.Lookup(label)
@@ -81,24 +82,6 @@ func (s *Statement) decode(raw []byte, label string) (string, error) {
 	return text, nil
 }
 
-// checkCurrency refuses a --currency that every row contradicts.
-func (s *Statement) checkCurrency(code string) error {
-	if code == "" || len(s.Rows) == 0 || slices.ContainsFunc(s.Rows, func(r Row) bool { return r.Currency == code }) {
-		return nil
-	}
-	return &OptionError{"--currency", code, fmt.Sprintf("line %d is in %s, and no line is in %s; leave the flag out", s.Rows[0].Line, s.Rows[0].Currency, code)}
-}
-
-// noteCurrency adds a row's currency to the reading.
-func (s *Statement) noteCurrency(code string, source Source) {
-	switch c := &s.Reading.Currency; {
-	case c.Value == "":
-		*c = Setting{code, source}
-	case !strings.Contains(c.Value, code):
-		c.Value += ", " + code
-	}
-}
-
 func (s *Statement) skip(line int, why string) {
 	s.Reading.Skipped = append(s.Reading.Skipped, Skip{line, why})
 }
@@ -122,4 +105,15 @@ func lineError(line int, format string, args ...any) error {
 // squeeze joins texts, with one space for each run of white space.
 func squeeze(texts ...string) string {
 	return strings.Join(strings.Fields(strings.Join(texts, " ")), " ")
+}
+
+// joinDistinct leaves out each text that those before it already hold.
+func joinDistinct(texts ...string) string {
+	joined := ""
+	for _, text := range texts {
+		if !strings.Contains(joined, text) {
+			joined += " " + text
+		}
+	}
+	return squeeze(joined)
 }

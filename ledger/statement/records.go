@@ -100,13 +100,11 @@ func (r record) at(columns []int) string {
 
 // join returns the given columns' cells as one text, without repeats.
 func (r record) join(columns []int) string {
-	text := ""
+	cells := make([]string, len(columns))
 	for i := range columns {
-		if cell := r.at(columns[i : i+1]); !strings.Contains(text, cell) {
-			text += " " + cell
-		}
+		cells[i] = r.at(columns[i : i+1])
 	}
-	return squeeze(text)
+	return joinDistinct(cells...)
 }
 
 func (r record) filled() (n int) {

@@ -2,9 +2,7 @@ package statement
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -50,50 +48,6 @@ func (t *table) fill(r *Row, e *entry) (err error) {
 		r.Kind, r.Why = Other, "marked as neither spending nor income"
 	}
 	return t.fillOriginal(r, e)
-}
-
-// currency takes the row's currency from the nearest place that names one.
-func (t *table) currency(e *entry) (string, error) {
-	cell := strings.ToUpper(e.at(t.of[currencyRole]))
-	if cell != "" && currenciesOf(cell) == nil {
-		if parseStamp(cell).orders == 0 {
-			return "", fmt.Errorf("%s is not a currency: correct it, or choose the column with --columns currency=…", quote(cell))
-		}
-		cell = "" // "Valuta" heads a date in German
-	}
-	heading := ""
-	if columns := t.of[e.column]; e.amount.number != "" {
-		heading = t.units[columns[0]]
-	}
-	var allowed []string
-	// Beside "Amount (EUR)", a currency column says what the merchant asked in.
-	for i, unit := range []string{e.amount.unit, heading, cell, t.stated, t.flags.currency, t.layout.Currency} {
-		codes := currenciesOf(unit)
-		if len(codes) == 1 && (allowed == nil || slices.Contains(allowed, codes[0])) {
-			if i == 0 && heading == "" && cell != "" && !slices.Contains(currenciesOf(cell), codes[0]) {
-				return "", errOtherCurrency(e.amount.text, cell)
-			}
-			t.noteCurrency(codes[0], [...]Source{FromFile, FromFile, FromFile, FromFile, FromFlag, FromLayout}[i])
-			return codes[0], nil
-		}
-		if allowed == nil {
-			allowed = codes
-		}
-	}
-	if allowed != nil && len(currenciesOf(cell)) == 1 {
-		return "", errOtherCurrency(e.amount.text, cell)
-	} else if allowed != nil {
-		return "", fmt.Errorf("%s may be in any of %s: give one with --currency", quote(e.amount.text), strings.Join(allowed, ", "))
-	}
-	return "", errNoCurrency(e.amount.text)
-}
-
-func errOtherCurrency(amount, code string) error {
-	return fmt.Errorf("the amount %s is not in the row's currency, %s: correct one of them", quote(amount), code)
-}
-
-func errNoCurrency(amount string) error {
-	return errors.New("the file does not name the currency of " + quote(amount) + ": give --currency, such as --currency EUR")
 }
 
 func (t *table) fillOriginal(r *Row, e *entry) (err error) {
