@@ -37,9 +37,7 @@ func newIssuer(t *testing.T, state *rig.State) *issuer {
 	}))
 	files := rig.NewCertificate(t, "127.0.0.1")
 	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-	if err != nil {
-		t.Fatal(err)
-	}
+	noError(t, err)
 	i.TLS, i.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, log.New(io.Discard, "", 0)
 	i.StartTLS()
 	t.Cleanup(i.Close)
@@ -153,17 +151,17 @@ func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 	state.Set("VERAX_TLS_CERT_FILE", first.Cert)
 	state.Set("VERAX_TLS_KEY_FILE", first.Key)
 	state.Set("VERAX_METRICS_BIND", "127.0.0.1:0")
-	body := state.StartServe()
-	addresses := []string{body.Await(`url=https://(\S+)/mcp`)[1], body.Await(`at=https://(\S+)/metrics`)[1]}
+	body, tower := state.StartServe(), rig.NewWatchtower(t)
+	tower.TLS = first
+	tower.Serve()
+	addresses := []string{body.Await(`url=https://(\S+)/mcp`)[1], body.Await(`at=https://(\S+)/metrics`)[1], tower.Listen}
 	requireSignedBy := func(ca string) {
 		t.Helper()
 		roots := x509.NewCertPool()
 		roots.AppendCertsFromPEM([]byte(rig.ReadFile(t, ca)))
 		for _, address := range addresses {
 			conn, err := tls.Dial("tcp", address, &tls.Config{RootCAs: roots})
-			if err != nil {
-				t.Fatal(err)
-			}
+			noError(t, err)
 			_ = conn.Close()
 		}
 	}
@@ -171,6 +169,16 @@ func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 	rig.WriteFile(t, first.Cert, rig.ReadFile(t, second.Cert))
 	requireSignedBy(first.CA)
 	body.Await("the last good certificate stays")
+	tower.Await("the last good certificate stays")
 	rig.WriteFile(t, first.Key, "\ufeff"+strings.ReplaceAll(rig.ReadFile(t, second.Key), "\n", "\r\n"))
 	requireSignedBy(second.CA)
+}
+
+func TestCommandsTrustTheIssuersCAAsTheBodyDoes(t *testing.T) {
+	t.Parallel()
+	state := rig.NewState(t)
+	rig.WriteFile(t, state.Path("local-issuer/agent.token"), newIssuer(t, state).token(readerClaims))
+	if said := state.Run("connect").Expect(0).Stderr; said != "" {
+		t.Error(said)
+	}
 }
