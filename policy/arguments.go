@@ -1,35 +1,28 @@
 package policy
 
 import (
-	"bytes"
 	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/common/types"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/cases"
+
+	"verax/policy/rawjson"
 )
 
 // An argumentReader decodes arguments for conditions, and refuses the keys
 // under which a tool might read something that a condition did not.
 type argumentReader struct {
-	input   bytes.Buffer
-	decoder jsontext.Decoder
+	rawjson.Walker
 	refused *refusal
 }
-
-var argumentReaders = sync.Pool{New: func() any { return new(argumentReader) }}
 
 func decodeArguments(arguments []byte, schema *Schema) (map[string]any, *refusal) {
 	if len(arguments) == 0 {
 		return nil, nil
 	}
-	r := argumentReaders.Get().(*argumentReader)
-	defer argumentReaders.Put(r)
-	r.input, r.refused = *bytes.NewBuffer(arguments), nil
-	r.decoder.Reset(&r.input, jsontext.AllowDuplicateNames(true)) // the check for case finds those too
+	r := argumentReader{Walker: rawjson.Walk(arguments)}
 	members, ok := r.value(shape(nil).with(schema)).(map[string]any)
 	if !ok && r.refused == nil {
 		return nil, conditionError("the arguments are not a JSON object")
@@ -37,48 +30,41 @@ func decodeArguments(arguments []byte, schema *Schema) (map[string]any, *refusal
 	return members, r.refused
 }
 
-func (r *argumentReader) token() jsontext.Token {
-	token, err := r.decoder.ReadToken()
-	if err != nil && r.refused == nil {
-		r.refused = conditionError("the arguments are not valid JSON")
-	}
-	return token
+func unquoted(quoted []byte) string {
+	text, _ := rawjson.Unquote(quoted) // arguments are valid Unicode
+	return string(text)
 }
 
 func (r *argumentReader) value(declared shape) any {
-	switch token := r.token(); token.Kind() {
+	switch token := r.Token(); token.Kind() {
 	case '{':
 		return r.object(declared)
 	case '[':
 		return r.array(declared.items())
 	case '"':
-		return types.String(token.String())
+		return types.String(unquoted(token))
 	case '0':
-		return decodeNumber(token.String())
+		return decodeNumber(string(token))
 	case 't', 'f':
-		return types.Bool(token.Bool())
+		return types.Bool(token.Kind() == 't')
 	}
 	return types.NullValue
 }
 
 func (r *argumentReader) array(declared shape) []any {
 	var items []any
-	for r.refused == nil && r.decoder.PeekKind() != ']' {
+	for r.refused == nil && r.More() {
 		items = append(items, r.value(declared))
 	}
-	r.token()
+	r.Token()
 	return items
 }
 
 func (r *argumentReader) object(declared shape) map[string]any {
 	members, spellings := map[string]any{}, map[string]string{}
 	var undeclared *refusal // waits, since "PATH" beside "path" is better called ambiguous
-	for r.refused == nil {
-		token := r.token()
-		if token.Kind() != '"' {
-			break
-		}
-		key := token.String()
+	for r.refused == nil && r.More() {
+		key := unquoted(r.Token())
 		folded := foldCase(key)
 		if other, seen := spellings[folded]; seen {
 			r.refused = &refusal{ReasonArgumentAmbiguous, fmt.Sprintf("The keys %.64q and %.64q differ only in case, so the tool might read either; send only one.", other, key)}
@@ -91,7 +77,7 @@ func (r *argumentReader) object(declared shape) map[string]any {
 		}
 		members[key] = r.value(inner)
 	}
-	if r.refused == nil {
+	if r.Token(); r.refused == nil {
 		r.refused = undeclared
 	}
 	return members

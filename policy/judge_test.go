@@ -40,7 +40,6 @@ func TestJudge(t *testing.T) {
 		{"fs.stat", "a", "", ``, "condition-error", "secret", `"path" is missing`, false},
 		{"fs.stat", "a", "", `{"path":"secret/a"}`, "condition-error", "secret", "not absolute", false},
 		{"fs.stat", "a", "", `{"path":["/a"]}`, "condition-error", "secret", "type", false},
-		{"fs.stat", "a", "", `{"path":"/a",`, "condition-error", "secret", "not valid JSON", false},
 		{"fs.stat", "a", "", `{"path":"/a","file":"/b"}`, "argument-undeclared", "secret", `"file"`, false},
 		{"fs.stat", "a", "", `{"PATH":"/b","path":"/a"}`, "argument-ambiguous", "secret", `"PATH"`, false},
 		{"db.query", "a", "read act", `{"x":1,"X":2}`, "allow", "db", "", false},

@@ -2,15 +2,14 @@ package downstream
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"verax/policy/rawjson"
 )
 
 // asSent reads what servers really send, such as a string cut inside a
@@ -62,7 +61,7 @@ func (m *message) checked() (message, error) {
 func (m *message) unfinished(modern bool) error {
 	var kind []byte
 	if m.resultType.Kind() == '"' {
-		kind = unquote(m.resultType)
+		kind, _ = rawjson.Unquote(m.resultType)
 	}
 	switch {
 	case string(kind) == string(mcp.ResultTypeInputRequired):
@@ -97,119 +96,59 @@ func (s *server) hear(l link, m *message) {
 	}
 }
 
-// A parser finds a message's members in one pass, without copying them.
-type parser struct {
-	data    []byte
-	source  bytes.Buffer
-	decoder jsontext.Decoder
-}
-
-var parsers = sync.Pool{New: func() any { return new(parser) }}
-
 // parse appends the message in data, or those of a batch, to messages.
-func parse(messages []message, data []byte) ([]message, error) {
-	p := parsers.Get().(*parser)
-	defer func() {
-		p.reset(nil)
-		parsers.Put(p)
-	}()
-	p.reset(data)
-
-	batch := p.decoder.PeekKind() == '['
-	if batch {
-		_, _ = p.decoder.ReadToken() // peeked
-	}
-	for more := true; more; more = batch && p.decoder.PeekKind() != ']' {
-		m, err := p.message()
-		if err != nil {
-			return nil, errMalformed
-		}
-		if m.id != nil || m.method != "" || m.failure != nil {
-			messages = append(messages, m)
-		}
-	}
-	if batch {
-		_, _ = p.decoder.ReadToken() // peeked
-	}
-	if _, err := p.decoder.ReadToken(); !errors.Is(err, io.EOF) {
+func parse(messages []message, data jsontext.Value) ([]message, error) {
+	if rawjson.Check(data) != nil {
 		return nil, errMalformed
 	}
-	return messages, nil
+	if data.Kind() != '[' {
+		return appendMessage(messages, data)
+	}
+	batch := rawjson.Walk(data)
+	var err error
+	for batch.Token(); batch.More() && err == nil; {
+		messages, err = appendMessage(messages, batch.Value())
+	}
+	return messages, err
 }
 
-func (p *parser) reset(data []byte) {
-	p.data, p.source = data, *bytes.NewBuffer(data)
-	p.decoder.Reset(&p.source, asSent)
-}
-
-func (p *parser) message() (m message, err error) {
-	_, err = p.object(func(name []byte) (err error) {
-		if string(name) == "result" && p.decoder.PeekKind() == '{' {
-			m.result, err = p.object(func(name []byte) error {
-				value, err := p.value()
-				switch kind := value.Kind(); string(name) {
-				case "isError":
-					m.isError = m.isError || kind != 'f' && kind != 'n'
-				case "resultType":
-					m.resultType = value
-				case "task":
-					m.hasTask = kind == '{'
-				case "content":
-					m.hasContent = kind == '[' && len(value) > len("[]")
-				}
-				return err
-			})
-			return err
-		}
-		value, err := p.value()
+func appendMessage(messages []message, object jsontext.Value) ([]message, error) {
+	if object.Kind() != '{' {
+		return nil, errMalformed
+	}
+	var m message
+	for name, value := range rawjson.Members(object) {
 		switch kind := value.Kind(); {
 		case string(name) == "id" && (kind == '"' || kind == '0'):
 			m.id = value
 		case string(name) == "method" && kind == '"':
-			m.method = string(unquote(value))
+			m.method, _ = rawjson.String(value) // bad Unicode is replaced
 		case string(name) == "params":
 			m.params = value
 		case string(name) == "result":
-			m.result = value
+			m.takeResult(value)
 		case string(name) == "error" && kind != 'n':
 			m.failure = value
 		}
-		return err
-	})
-	return m, err
+	}
+	if m.id == nil && m.method == "" && m.failure == nil {
+		return messages, nil
+	}
+	return append(messages, m), nil
 }
 
-// object reads an object. member reads the value that belongs to each name.
-func (p *parser) object(member func(name []byte) error) (jsontext.Value, error) {
-	if open, err := p.decoder.ReadToken(); err != nil || open.Kind() != '{' {
-		return nil, errMalformed
-	}
-	start := p.decoder.InputOffset() - 1
-	for p.decoder.PeekKind() != '}' {
-		name, err := p.value()
-		if err != nil {
-			return nil, err
+func (m *message) takeResult(result jsontext.Value) {
+	m.result = result
+	for name, value := range rawjson.Members(result) {
+		switch kind := value.Kind(); string(name) {
+		case "isError":
+			m.isError = m.isError || kind != 'f' && kind != 'n'
+		case "resultType":
+			m.resultType = value
+		case "task":
+			m.hasTask = kind == '{'
+		case "content":
+			m.hasContent = kind == '[' && len(value) > len("[]")
 		}
-		if err := member(unquote(name)); err != nil {
-			return nil, err
-		}
 	}
-	_, err := p.decoder.ReadToken()
-	end := p.decoder.InputOffset()
-	return p.data[start:end:end], err
-}
-
-// value slices the input, since the decoder's own values last only until its next read.
-func (p *parser) value() (jsontext.Value, error) {
-	value, err := p.decoder.ReadValue()
-	end := int(p.decoder.InputOffset())
-	return p.data[end-len(value) : end : end], err
-}
-
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return quoted[1 : len(quoted)-1]
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted) // bad Unicode is replaced
-	return text
 }

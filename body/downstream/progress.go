@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"verax/ledger/rawjson"
+	"verax/policy/rawjson"
 )
 
 // A Listener is given the params of each progress notice of one call, with the token that
@@ -24,11 +24,11 @@ func (s *server) relayProgress(params jsontext.Value) {
 		return
 	}
 	var id uint64
-	_ = rawjson.Each(params, func(m rawjson.Member) { // without a token, nobody listens
-		if m.Name == "progressToken" {
-			id = ownID(m.Value)
+	for name, value := range rawjson.Members(params) { // without a token, nobody listens
+		if string(name) == "progressToken" {
+			id = ownID(value)
 		}
-	})
+	}
 	if l, ok := s.listeners.Load(id); ok {
 		l.(Listener)(params.Clone()) // so that it does not keep a whole batch alive
 	}

@@ -8,12 +8,11 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"verax/body/gate"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
+	"verax/policy/rawjson"
 )
 
 // refKey is where an answer names its decision, in _meta.
@@ -40,10 +39,10 @@ func (x *exchange) answer(a gate.Answer) {
 
 // statusOf gives the HTTP status under which a tool's JSON-RPC error is passed on.
 func (x *exchange) statusOf(failure []byte) int {
-	var code jsontext.Value
-	_, _ = fields{"code": &code}.read(failure) // a well-formed object
-	if x.modern() && string(code) == strconv.Itoa(mcp.MISSING_REQUIRED_CLIENT_CAPABILITY) {
-		return http.StatusBadRequest
+	for name, value := range rawjson.Members(failure) {
+		if x.modern() && string(name) == "code" && string(value) == strconv.Itoa(mcp.MISSING_REQUIRED_CLIENT_CAPABILITY) {
+			return http.StatusBadRequest
+		}
 	}
 	return http.StatusOK
 }
@@ -74,20 +73,20 @@ func ownResult(code, sentence string, isError bool) []byte {
 // A tool cannot set that itself.
 func (x *exchange) appendResult(to, result []byte, ref string) []byte {
 	out, meta := rawjson.Begin(to), rawjson.Begin(make([]byte, 0, 64))
-	_ = rawjson.Each(result, func(m rawjson.Member) {
-		if m.Name == "resultType" && x.modern() {
-			return // only finished results come here, whatever an older server meant by this key
-		}
-		if m.Name != "_meta" {
-			out = out.Add(m.Name, m.Value)
-			return
-		}
-		_ = rawjson.Each(m.Value, func(m rawjson.Member) {
-			if m.Name != refKey {
-				meta = meta.Add(m.Name, m.Value)
+	for name, value := range rawjson.Members(result) {
+		switch {
+		case string(name) == "resultType" && x.modern():
+			// Only finished results come here, whatever an older server meant by this key.
+		case string(name) != "_meta":
+			out = out.Add(string(name), value)
+		default:
+			for name, value := range rawjson.Members(value) {
+				if string(name) != refKey {
+					meta = meta.Add(string(name), value)
+				}
 			}
-		})
-	})
+		}
+	}
 	if x.modern() {
 		out = out.AddString("resultType", "complete")
 	}

@@ -14,9 +14,9 @@ import (
 	"verax/body/gate"
 	"verax/body/tools"
 	"verax/ledger"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
 	"verax/policy"
+	"verax/policy/rawjson"
 )
 
 // Many clients list once and never again, so lists and calls of unknown tools wait
@@ -104,14 +104,7 @@ func (c *Catalog) refresh() {
 
 func (s *shelf) add(name string, tool gate.Tool, definition []byte) *listing {
 	listed := ListedName(name)
-	renamed := rawjson.Begin(nil)
-	_ = rawjson.Each(definition, func(m rawjson.Member) { // a well-formed object
-		if m.Name == "name" {
-			m.Value = rawjson.AppendString(nil, listed)
-		}
-		renamed = renamed.Add(m.Name, m.Value)
-	})
-	l := &listing{name: name, tool: tool, definition: renamed.End()}
+	l := &listing{name: name, tool: tool, definition: rawjson.Replace(definition, "name", rawjson.AppendString(nil, listed))}
 	s.inOrder = append(s.inOrder, l)
 	s.byName[name], s.byName[listed] = l, l
 	return l

@@ -10,7 +10,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"verax/ledger/rawjson"
+	"verax/body/downstream"
+	"verax/policy/rawjson"
 )
 
 const (
@@ -28,11 +29,8 @@ func readBody(r *http.Request, awaitTurn func(size int64) error) ([]byte, error)
 			if err := awaitTurn(size); err != nil {
 				return nil, err
 			}
-			return io.ReadAll(r.Body) // memory follows the bytes, not the claim; net/http holds it to its length
 		}
-		body := make([]byte, size)
-		_, err := io.ReadFull(r.Body, body)
-		return body, err
+		return downstream.ReadClaimed(r.Body, int(size))
 	}
 	if r.ContentLength < 0 {
 		body, err := io.ReadAll(io.LimitReader(r.Body, smallRequest+1))
@@ -68,54 +66,53 @@ type message struct {
 	repeated string
 }
 
-// A fields collects the named members of an object, and notes one that comes twice:
-// readers disagree on which counts.
-type fields map[string]*jsontext.Value
-
-func (f fields) read(object []byte) (repeated map[string]bool, err error) {
-	err = rawjson.Each(object, func(m rawjson.Member) {
-		if into := f[m.Name]; into != nil && *into == nil {
-			*into = m.Value
-		} else if into != nil {
-			if repeated == nil {
-				repeated = map[string]bool{}
-			}
-			repeated[m.Name] = true
-		}
-	})
-	return repeated, err
+// A field is a member to look for, and where to put its value.
+type field struct {
+	name string
+	into *jsontext.Value
 }
 
-func parseMessage(body []byte) (m message, bad *badMessage) {
-	var version, method, params, meta jsontext.Value
-	repeated, err := fields{"jsonrpc": &version, "id": &m.id, "method": &method, "params": &params}.read(body)
-	switch {
-	case errors.Is(err, rawjson.ErrNotObject):
-		return message{}, &badMessage{code: mcp.INVALID_REQUEST, text: "Send one JSON-RPC object; batches are not served."}
-	case err != nil:
+// read collects members of a well-formed object. It gives the first field that
+// comes twice, since readers disagree on which value counts.
+func read(object []byte, fields ...field) (repeated string) {
+	first := len(fields)
+	for name, value := range rawjson.Members(object) {
+		for i, f := range fields {
+			if f.name == string(name) && *f.into == nil {
+				*f.into = value
+			} else if f.name == string(name) && i < first {
+				first, repeated = i, f.name
+			}
+		}
+	}
+	return repeated
+}
+
+func parseMessage(body jsontext.Value) (m message, bad *badMessage) {
+	if err := rawjson.Check(body); err != nil {
 		return message{}, &badMessage{code: mcp.PARSE_ERROR, text: "The request is not valid JSON: " + syntaxProblem(err)}
+	}
+	var version, method, params, meta jsontext.Value
+	repeated := read(body, field{"jsonrpc", &version}, field{"id", &m.id}, field{"method", &method}, field{"params", &params})
+	switch {
+	case body.Kind() != '{':
+		return message{}, &badMessage{code: mcp.INVALID_REQUEST, text: "Send one JSON-RPC object; batches are not served."}
 	case m.id != nil && m.id.Kind() != '"' && m.id.Kind() != '0':
 		return message{}, &badMessage{code: mcp.INVALID_REQUEST, text: "The id must be a string or a number."}
-	case repeated != nil:
+	case repeated != "":
 		return message{}, &badMessage{code: mcp.INVALID_REQUEST, text: "The request has a duplicate key."}
 	case string(version) != `"2.0"`:
 		return m, &badMessage{code: mcp.INVALID_REQUEST, text: `The request lacks "jsonrpc": "2.0".`}
 	}
 	text, _ := rawjson.String(method)
-	if m.method = mcp.MCPMethod(text); params.Kind() != '{' {
-		return m, nil
-	}
-	// The whole body has been found well-formed.
-	repeated, _ = fields{"name": &m.name, "arguments": &m.arguments, "requestId": &m.cancelled, "_meta": &meta}.read(params)
-	if repeated["name"] {
+	m.method = mcp.MCPMethod(text)
+	m.repeated = read(params, field{"name", &m.name}, field{"arguments", &m.arguments}, field{"requestId", &m.cancelled}, field{"_meta", &meta})
+	if m.repeated == "name" {
 		return m, &badMessage{code: mcp.INVALID_PARAMS, text: `The parameters have a duplicate key, "name".`}
 	}
-	for m.repeated = range repeated {
-		break
-	}
-	if meta.Kind() == '{' {
+	if meta != nil {
 		version = nil
-		_, _ = fields{mcp.MetaKeyProtocolVersion: &version, mcp.MetaKeyClientCapabilities: &m.capabilities, "progressToken": &m.progressToken}.read(meta)
+		read(meta, field{mcp.MetaKeyProtocolVersion, &version}, field{mcp.MetaKeyClientCapabilities, &m.capabilities}, field{"progressToken", &m.progressToken})
 		m.version, _ = rawjson.String(version)
 	}
 	return m, nil

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"verax/ledger/rawjson"
+	"verax/policy/rawjson"
 )
 
 const (
@@ -61,15 +61,8 @@ func (r *relay) hear(params jsontext.Value) {
 
 func (r *relay) write() {
 	for params := range r.backlog {
-		own := rawjson.Begin(nil)
-		_ = rawjson.Each(params, func(m rawjson.Member) { // a well-formed object
-			if m.Name == "progressToken" {
-				m.Value = r.x.progressToken
-			}
-			own = own.Add(m.Name, m.Value)
-		})
 		notice := rawjson.Begin(nil).AddString("jsonrpc", mcp.JSONRPC_VERSION).AddString("method", string(mcp.MethodNotificationProgress))
-		r.x.sendEvent(notice.Add("params", own.End()).End())
+		r.x.sendEvent(notice.Add("params", rawjson.Replace(params, "progressToken", r.x.progressToken)).End())
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"verax/body/auth"
 	"verax/body/downstream"
 	"verax/body/gate"
-	"verax/ledger/rawjson"
+	"verax/policy/rawjson"
 )
 
 // An exchange is one authenticated request and its answer.

@@ -15,6 +15,7 @@ import (
 
 	"verax/ledger"
 	"verax/ledger/record"
+	"verax/policy"
 	"verax/watcher/pause"
 )
 
@@ -223,5 +224,14 @@ func TestAGapGrowsUntilABeatIsPublished(t *testing.T) {
 	}
 	if gap := vitals.GapAt(published + 1); len(vitals.Gaps) != 1 || gap.UntilMs != b.clock.Load() {
 		t.Errorf("the gaps are %v", vitals.Gaps)
+	}
+}
+
+func TestAPolicyIsNeverAskedAboutBrokenJSON(t *testing.T) {
+	p := newBench(t, `{"id":"r","tool":"t","when":"args.path == '/a'"}`).policy
+	for arguments, want := range map[string]policy.Reason{`{"path":"/a"}`: policy.ReasonAllow, `{"path":"/a",`: ReasonArgumentsInvalid} {
+		if got := Judge(p, "t", "caller", nil, []byte(arguments)); got.Reason != want {
+			t.Errorf("%s gives %s, want %s", arguments, got.Reason, want)
+		}
 	}
 }

@@ -12,9 +12,9 @@ import (
 
 	"verax/body/auth"
 	"verax/ledger"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
 	"verax/policy"
+	"verax/policy/rawjson"
 )
 
 // A request is a call made ready for the sequencer: parsed, hashed and judged.
@@ -60,13 +60,13 @@ func (r *request) parse(text jsontext.Value) *Refusal {
 		text = jsontext.Value("{}")
 	}
 	var err error
-	if r.arguments, err = record.ParseArguments(text); err != nil {
+	if r.arguments, err = record.ArgumentsOf(text); err != nil {
 		r.arguments = record.Unparsed(text)
 	} else if text.Kind() != '{' {
 		err = errors.New("they are not a JSON object")
 	}
 	if err != nil {
-		return refuse(argumentsReason(err), fmt.Sprintf("The arguments cannot be judged: %v. Correct them and call again.", err))
+		return unfit(err)
 	}
 	// The exact form spells a key one way, so this misses none.
 	if !bytes.Contains(r.arguments.Exact, []byte(`"_ref":`)) && !bytes.Contains(r.arguments.Exact, []byte(`"_inputs":`)) {
@@ -75,14 +75,15 @@ func (r *request) parse(text jsontext.Value) *Refusal {
 	return r.takeOwnArguments()
 }
 
-func argumentsReason(err error) policy.Reason {
+func unfit(cause error) *Refusal {
+	reason := ReasonArgumentsInvalid
 	switch {
-	case errors.Is(err, record.ErrDuplicateKey):
-		return ReasonDuplicateKey
-	case errors.Is(err, record.ErrTooDeep):
-		return ReasonTooDeep
+	case errors.Is(cause, record.ErrDuplicateKey):
+		reason = ReasonDuplicateKey
+	case errors.Is(cause, record.ErrTooDeep):
+		reason = ReasonTooDeep
 	}
-	return ReasonArgumentsInvalid
+	return refuse(reason, fmt.Sprintf("The arguments cannot be judged: %v. Correct them and call again.", cause))
 }
 
 var refGrammar = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
@@ -91,24 +92,24 @@ var refGrammar = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 // parsed with the rest, so nothing here can fail on syntax.
 func (r *request) takeOwnArguments() (flaw *Refusal) {
 	rest := rawjson.Begin(make([]byte, 0, len(r.arguments.Line)))
-	_ = rawjson.Each(r.arguments.Line, func(m rawjson.Member) {
-		switch m.Name {
+	for name, value := range rawjson.Members(r.arguments.Line) {
+		switch string(name) {
 		case "_ref":
-			if ref, _ := rawjson.String(m.Value); refGrammar.MatchString(ref) {
+			if ref, _ := rawjson.String(value); refGrammar.MatchString(ref) {
 				r.ref = ref
 			} else {
 				flaw = refuse(ReasonRefInvalid, "_ref must be text of 1 to 64 letters, digits, dots, dashes or underscores, beginning with a letter or digit.")
 			}
 		case "_inputs":
 			var ok bool
-			if r.inputs, ok = parseInputs(m.Value); !ok {
+			if r.inputs, ok = parseInputs(value); !ok {
 				flaw = refuse(ReasonInputInvalid, fmt.Sprintf("_inputs must list at most %d objects with the id and versionHash of a memory item.", maxInputs))
 			}
 		default:
-			rest = rest.Add(m.Name, m.Value)
+			rest = rest.Add(string(name), value)
 		}
-	})
-	r.arguments, _ = record.ParseArguments(rest.End())
+	}
+	r.arguments, _ = record.ArgumentsOf(rest.End())
 	return flaw
 }
 
@@ -127,8 +128,11 @@ func parseInputs(text jsontext.Value) (inputs []record.Input, ok bool) {
 
 // Judge says what a policy makes of a call, with no ledger and no tool's schema.
 func Judge(p *policy.Policy, tool, caller string, scopes []string, arguments []byte) policy.Verdict {
-	r := newRequest(Call{Caller: &auth.Caller{Subject: caller, Scopes: scopes}, Name: tool, Arguments: arguments})
-	return r.ask(p)
+	call := Call{Caller: &auth.Caller{Subject: caller, Scopes: scopes}, Name: tool, Arguments: arguments}
+	if len(arguments) > 0 && rawjson.Check(arguments) != nil {
+		call.Arguments, call.Flaw = nil, unfit(errors.New("they are not valid JSON"))
+	}
+	return newRequest(call).ask(p)
 }
 
 func (r *request) ask(p *policy.Policy) policy.Verdict {

@@ -57,8 +57,8 @@ func Settled(effect Effect) Settlement {
 // An Effect is how a run ended. Exactly one of Result, Error and Problem is set.
 type Effect struct {
 	Outcome record.Outcome
-	// Result and Error are what the tool answered, in its own JSON: a result, or
-	// its protocol's way of giving none.
+	// Result and Error are what the tool answered, in its own well-formed JSON: a result,
+	// or its protocol's way of giving none.
 	Result, Error []byte
 	// Problem says, in a sentence, why there is no answer.
 	Problem string

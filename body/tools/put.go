@@ -9,8 +9,8 @@ import (
 	"verax/body/auth"
 	"verax/body/gate"
 	"verax/ledger"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
+	"verax/policy/rawjson"
 )
 
 type putArguments struct {

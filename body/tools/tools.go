@@ -16,9 +16,9 @@ import (
 	"verax/body/auth"
 	"verax/body/gate"
 	"verax/ledger"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
 	"verax/policy"
+	"verax/policy/rawjson"
 	"verax/policy/userfile"
 )
 

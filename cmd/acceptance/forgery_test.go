@@ -18,7 +18,7 @@ import (
 	"verax/body/auth"
 	"verax/body/config"
 	"verax/cmd/internal/rig"
-	"verax/ledger/rawjson"
+	"verax/policy/rawjson"
 )
 
 const forgedLine = "FORGED allow web.write ok"

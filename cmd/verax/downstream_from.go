@@ -15,7 +15,7 @@ import (
 	"github.com/tailscale/hujson"
 
 	"verax/body/downstream"
-	"verax/ledger/rawjson"
+	"verax/policy/rawjson"
 	"verax/policy/userfile"
 )
 

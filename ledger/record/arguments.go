@@ -6,11 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"hash"
-	"io"
-	"strconv"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"verax/policy/rawjson"
 )
 
 // MaxDepth is how deeply arguments may nest.
@@ -18,7 +17,7 @@ const MaxDepth = 64
 
 // The ways in which arguments can be unfit to judge.
 var (
-	ErrDuplicateKey = errors.New("a key appears twice")
+	ErrDuplicateKey = rawjson.ErrDuplicateName
 	ErrTooDeep      = fmt.Errorf("nested more than %d levels deep", MaxDepth)
 )
 
@@ -32,25 +31,31 @@ type Arguments struct {
 	canonical []byte
 }
 
-var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
-
 // ParseArguments accepts JSON that every reader understands in the same way.
 func ParseArguments(text []byte) (Arguments, error) {
-	plainNumbers, err := survey(text)
-	if err != nil {
-		return Arguments{}, err
+	if err := rawjson.Check(text); err != nil {
+		return Arguments{}, errors.New("not valid JSON")
 	}
-	a := Arguments{Line: text}
+	return ArgumentsOf(text)
+}
+
+// ArgumentsOf is ParseArguments for text that is known to be well-formed.
+func ArgumentsOf(text []byte) (Arguments, error) {
+	survey, err := rawjson.NewSurvey(text, MaxDepth)
+	switch {
+	case errors.Is(err, rawjson.ErrTooDeep):
+		return Arguments{}, ErrTooDeep
+	case err != nil:
+		return Arguments{}, err
+	case survey.Overflow != nil:
+		return Arguments{}, survey.Overflow
+	}
+	a := Arguments{Line: text, Exact: survey.Exact()}
+	if a.canonical = a.Exact; survey.Rounds {
+		a.canonical = survey.Canonical()
+	}
 	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
-		if a.Line, err = jsontext.AppendFormat(nil, text, jsontext.PreserveRawStrings(true)); err != nil {
-			return Arguments{}, err
-		}
-	}
-	if a.Exact, err = Exact(text); err != nil {
-		return Arguments{}, err
-	}
-	if a.canonical = a.Exact; !plainNumbers {
-		a.canonical, err = Canonical(a.Exact)
+		a.Line, err = jsontext.AppendFormat(nil, text, jsontext.PreserveRawStrings(true))
 	}
 	return a, err
 }
@@ -61,41 +66,6 @@ func Unparsed(text []byte) Arguments {
 	// The only error is for bad UTF-8, which has then been replaced.
 	quoted, _ := jsontext.AppendQuote(nil, text)
 	return Arguments{quoted, quoted, quoted}
-}
-
-// survey checks text, and reports whether RFC 8785 leaves all its numbers as written.
-func survey(text []byte) (plainNumbers bool, err error) {
-	decoder := decoders.Get().(*jsontext.Decoder)
-	defer decoders.Put(decoder)
-	decoder.Reset(bytes.NewBuffer(text))
-	for plainNumbers = true; ; {
-		token, err := decoder.ReadToken()
-		switch {
-		case errors.Is(err, io.EOF):
-			return plainNumbers, nil
-		case errors.Is(err, jsontext.ErrDuplicateName):
-			return false, fmt.Errorf("%w: %.200s", ErrDuplicateKey, pointerOf(err))
-		case err != nil:
-			return false, fmt.Errorf("not valid JSON text at %.200q", pointerOf(err))
-		case decoder.StackDepth() > MaxDepth:
-			return false, ErrTooDeep
-		case token.Kind() == '0':
-			written := token.String()
-			number, err := strconv.ParseFloat(written, 64)
-			if err != nil {
-				return false, fmt.Errorf("the number at %.200q is too large for JSON readers", decoder.StackPointer())
-			}
-			var spelled [32]byte
-			plainNumbers = plainNumbers && written != "-0" && written == string(jsontext.AppendFloat(spelled[:0], number, 64))
-		}
-	}
-}
-
-func pointerOf(err error) jsontext.Pointer {
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return syntax.JSONPointer
-	}
-	return ""
 }
 
 // CallHashes bind a tool's name to its arguments.

@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint"
+	"verax/policy/rawjson"
 )
 
 // An Outcome says what came of an allowed call.
@@ -38,10 +39,10 @@ type Effects struct {
 	Rows []Row `cbor:"3,keyasint"`
 }
 
-// SumResult hashes a tool's answer: in its RFC 8785 form, or as it came if it has none.
+// SumResult hashes a tool's well-formed answer: in its RFC 8785 form, or as it came if it has none.
 func SumResult(result []byte) Hash {
-	if hash, err := SumJSON(result); err == nil {
-		return hash
+	if survey, err := rawjson.NewSurvey(result, rawjson.AnyDepth); err == nil {
+		return Sum(survey.Canonical())
 	}
 	return Sum(result)
 }

@@ -8,7 +8,8 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+
+	"verax/policy/rawjson"
 )
 
 // A Hash is a SHA-256, written in text as 64 lowercase hex digits. The zero
@@ -25,14 +26,20 @@ func SumJSON(value []byte) (Hash, error) {
 }
 
 // Canonical gives the RFC 8785 form of a JSON value. It rounds numbers to doubles.
-func Canonical(value []byte) ([]byte, error) {
-	return jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true),
-		jsontext.CanonicalizeRawInts(true), jsontext.CanonicalizeRawFloats(true))
-}
+func Canonical(value []byte) ([]byte, error) { return inForm((*rawjson.Survey).Canonical, value) }
 
 // Exact gives the RFC 8785 form of a JSON value, but with numbers as written.
-func Exact(value []byte) ([]byte, error) {
-	return jsontext.AppendFormat(nil, value, jsontext.ReorderRawObjects(true))
+func Exact(value []byte) ([]byte, error) { return inForm((*rawjson.Survey).Exact, value) }
+
+func inForm(form func(*rawjson.Survey) []byte, value []byte) ([]byte, error) {
+	if err := rawjson.Check(value); err != nil {
+		return nil, err
+	}
+	survey, err := rawjson.NewSurvey(value, rawjson.AnyDepth)
+	if err != nil {
+		return nil, err
+	}
+	return form(survey), nil
 }
 
 // ParseHash reads the text form.

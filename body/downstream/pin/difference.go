@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/body/downstream"
-	"verax/ledger/rawjson"
 	"verax/ledger/record"
+	"verax/policy/rawjson"
 )
 
 // maxPath ends the descent into a definition, so that repeating paths cannot multiply its size.
@@ -75,5 +75,7 @@ func flatten(into map[string]string, path jsontext.Pointer, value jsontext.Value
 		into[string(path)] = string(value)
 		return
 	}
-	_ = rawjson.Each(value, func(m rawjson.Member) { flatten(into, path.AppendToken(m.Name), m.Value) }) // a well-formed object
+	for name, inner := range rawjson.Members(value) {
+		flatten(into, path.AppendToken(string(name)), inner)
+	}
 }
