@@ -70,36 +70,28 @@ func (l *httpLink) readEvents(e *events, body io.Reader, id uint64) (message, er
 }
 
 // awaitEvent finds a request's answer in a stream. Before 2026-07-28, a stream with event ids
-// is resumed if it ends early, which sends nothing again. It owes one call of hangUp.
-func (l *httpLink) awaitEvent(ctx context.Context, hangUp func(), body io.ReadCloser, req request) (message, error) {
+// is resumed if it ends early, which sends nothing again.
+func (l *httpLink) awaitEvent(ctx context.Context, body io.ReadCloser, req request) (message, error) {
 	var e events
 	for {
 		answer, err := l.readEvents(&e, body, req.id)
 		if err == nil {
-			go finish(body, hangUp)
+			body.(*responseBody).finish()
 			return answer, nil
 		}
 		_ = body.Close()
 		if !errors.Is(err, errTooLarge) && e.lastID != "" && !req.modern {
-			sleep(ctx, max(e.retry, firstBackoff), nil)
+			sleep(ctx, max(e.retry, firstBackoff), l.pool.Done())
 			if body, err = l.openEvents(ctx, e.lastID); err == nil {
 				continue
 			}
 		}
-		hangUp()
 		if errors.Is(err, errTooLarge) {
 			return message{}, err
 		}
+		// As a cause, a resumption that was not sent cannot pass for a call that was not.
 		return message{}, &failure{what: "ended its stream without an answer", cause: err}
 	}
-}
-
-// finish reads the end of a stream, without which its connection cannot be reused.
-func finish(body io.ReadCloser, hangUp func()) {
-	defer hangUp()
-	defer time.AfterFunc(grace, hangUp).Stop()
-	_, _ = io.CopyN(io.Discard, body, pipeBuffer)
-	_ = body.Close()
 }
 
 var errNoStream = errors.New("the server offers no event stream")
@@ -112,7 +104,7 @@ func (l *httpLink) openEvents(ctx context.Context, lastID string) (io.ReadCloser
 	if lastID != "" {
 		req.Header.Set("Last-Event-ID", lastID)
 	}
-	resp, err := l.server.transport.RoundTrip(req)
+	resp, err := l.server.transport.roundTrip(ctx, req)
 	if err != nil {
 		return nil, err
 	}

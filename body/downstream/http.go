@@ -63,33 +63,16 @@ func newHTTPLink(pool context.Context, s *server) (link, error) {
 
 func (l *httpLink) hasSession() bool { return l.template.Header.Get(sessionHeader) != "" }
 
-// send posts one message, and takes another connection if a kept one proves
-// closed before any of the message has left.
+// send posts one message.
 func (l *httpLink) send(ctx context.Context, h head, line []byte) (*http.Response, error) {
-	for attempt := 1; ; attempt++ {
-		var d delivery
-		req := l.template.WithContext(d.watch(ctx))
-		req.Header = h.headers(req.Header)
-		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(line)), int64(len(line))
-		resp, err := l.server.transport.RoundTrip(req)
-		switch {
-		case err == nil:
-			return resp, nil
-		case d.began():
-			return nil, &failure{what: "dropped the connection", cause: err}
-		case d.conn == nil || attempt > maxIdleConns || ctx.Err() != nil:
-			return nil, unsent(&failure{what: "cannot be reached", cause: err})
-		}
-	}
+	req := *l.template
+	req.Header = h.headers(req.Header)
+	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(line)), int64(len(line))
+	return l.server.transport.roundTrip(ctx, &req)
 }
 
 func (l *httpLink) exchange(ctx context.Context, req request) (message, error) {
-	// The request has a context of its own, so that a stream can be read to
-	// its end, and its connection kept, after the caller has its answer.
-	wire, hangUp := context.WithCancel(l.pool)
-	defer context.AfterFunc(ctx, hangUp)()
-
-	answer, err := l.converse(wire, hangUp, req)
+	answer, err := l.converse(ctx, req)
 	if err == nil {
 		return answer.checked()
 	}
@@ -108,20 +91,18 @@ func (l *httpLink) exchange(ctx context.Context, req request) (message, error) {
 	return message{}, err
 }
 
-// converse posts req and reads its answer. It owes one call of hangUp.
-func (l *httpLink) converse(ctx context.Context, hangUp func(), req request) (message, error) {
+// converse posts req and reads its answer.
+func (l *httpLink) converse(ctx context.Context, req request) (message, error) {
 	resp, err := l.send(ctx, req.head, req.line)
 	if err != nil {
-		hangUp()
 		return message{}, err
 	}
 	if session := resp.Header.Get(sessionHeader); req.method == mcp.MethodInitialize && session != "" {
 		l.template.Header.Set(sessionHeader, session)
 	}
 	if isStream(resp) {
-		return l.awaitEvent(ctx, hangUp, resp.Body, req)
+		return l.awaitEvent(ctx, resp.Body, req)
 	}
-	defer hangUp()
 	defer resp.Body.Close()
 
 	switch status := resp.StatusCode; {
@@ -181,9 +162,8 @@ func readBody(resp *http.Response) (body []byte, err error) {
 	switch size := resp.ContentLength; {
 	case size > maxAnswer:
 		return nil, errTooLarge
-	case size >= 0 && size <= pipeBuffer: // a larger claim gets its memory as the bytes come
-		body = make([]byte, size)
-		_, err = io.ReadFull(resp.Body, body)
+	case size >= 0:
+		body, err = ReadClaimed(resp.Body, int(size))
 	default:
 		body, err = io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
 	}
@@ -257,9 +237,10 @@ func (l *httpLink) close() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.pool), grace)
 	defer cancel()
-	req := l.template.WithContext(ctx)
+	req := *l.template
 	req.Method = http.MethodDelete
-	if resp, err := l.server.transport.RoundTrip(req); err == nil {
+	// The server's own transport has ended with it.
+	if resp, err := (&transport{life: ctx}).roundTrip(ctx, &req); err == nil {
 		_ = resp.Body.Close()
 	}
 }

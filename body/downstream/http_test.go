@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -140,8 +141,14 @@ func TestHeadersAndNotices(t *testing.T) {
 }
 
 func TestADeclaredLengthIsNotAllocated(t *testing.T) {
-	body, _ := readBody(&http.Response{ContentLength: maxAnswer, Body: io.NopCloser(strings.NewReader("{"))})
-	if len(body) != 1 || cap(body) > pipeBuffer {
-		t.Errorf("one byte gave %d, in %d", len(body), cap(body))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := ReadClaimed(strings.NewReader("{"), maxAnswer)
+	if runtime.ReadMemStats(&after); err == nil || after.TotalAlloc-before.TotalAlloc > maxAnswer/8 {
+		t.Errorf("one byte took %d, and gave %v", after.TotalAlloc-before.TotalAlloc, err)
+	}
+	whole := strings.Repeat("0123456", 1<<17)
+	if read, err := ReadClaimed(strings.NewReader(whole+"more"), len(whole)); string(read) != whole || err != nil {
+		t.Errorf("read %d bytes of %d: %v", len(read), len(whole), err)
 	}
 }

@@ -31,7 +31,8 @@ const (
 	// maxNotices bounds the unanswered messages on their way to one server.
 	maxNotices = 2048
 
-	maxIdleConns = 256
+	maxHeaderBytes = 1 << 20
+	maxIdleConns   = 256
 	// A server that closes an idle connection just as a call is written leaves
 	// that call in doubt. Common servers do so after 2 to 5 s, so we close first.
 	idleConnTimeout = 1500 * time.Millisecond

@@ -14,7 +14,7 @@ func hungUp(conn *net.TCPConn) bool {
 	if err != nil {
 		return true
 	}
-	// Control, since net/http is already blocked in Read. The socket does not block.
+	// The socket does not block. On a closed one, err stays nil.
 	_ = raw.Control(func(fd uintptr) {
 		var b [1]byte
 		_, _, err = syscall.Recvfrom(int(fd), b[:], syscall.MSG_PEEK)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,7 +19,7 @@ type server struct {
 	pool      *Pool
 	ctx       context.Context // ends when the server is to stop
 	stop      context.CancelFunc
-	transport *http.Transport // nil for a child
+	transport *transport // nil for a child
 	output    *outputLog
 
 	// Only supervise uses these.
@@ -66,7 +65,7 @@ func newServer(pool *Pool, spec Spec) *server {
 	s.output = &outputLog{log: s.log}
 	s.ctx, s.stop = context.WithCancel(pool.ctx)
 	if spec.URL != "" {
-		s.transport = newTransport()
+		s.transport = &transport{life: s.ctx}
 	}
 	s.tools.Store(new([]*Tool))
 	s.phase.Store(&phase{over: make(chan struct{})})
@@ -80,9 +79,6 @@ func (s *server) supervise(ctx context.Context) {
 	settle := sync.OnceFunc(func() { close(s.settled) })
 	defer settle()
 	defer s.enter(&phase{})
-	if s.transport != nil {
-		defer s.transport.CloseIdleConnections()
-	}
 
 	for delay := time.Duration(0); ctx.Err() == nil; {
 		s.history.attempts.Add(1)

@@ -1,89 +1,178 @@
 package downstream
 
 import (
+	"bufio"
 	"context"
-	"crypto/tls"
+	"errors"
+	"io"
+	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
-	"net/url"
-	"sync/atomic"
-
-	"verax/checkpoint/loopback"
+	"slices"
+	"sync"
+	"time"
 )
 
-// newTransport makes a server's connection pool. It is used without an
-// http.Client, so no redirect is followed.
-//
-// net/http cannot repeat our POSTs, since they have no GetBody. HTTP/2 stays
-// off: on a shared connection, bytes written say nothing about one call.
-func newTransport() *http.Transport {
-	dialer := net.Dialer{Timeout: dialTimeout}
-	var protocols http.Protocols
-	protocols.SetHTTP1(true)
-	return &http.Transport{
-		Protocols: &protocols,
-		Proxy: func(req *http.Request) (*url.URL, error) {
-			if loopback.Is(req.URL.Hostname()) {
-				return nil, nil
-			}
-			return http.ProxyFromEnvironment(req)
-		},
-		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
-			conn, err := dialer.DialContext(ctx, network, address)
-			if err != nil {
-				return nil, err
-			}
-			return &meteredConn{Conn: conn}, nil
-		},
-		TLSHandshakeTimeout:    dialTimeout,
-		DisableCompression:     true,
-		MaxIdleConnsPerHost:    maxIdleConns,
-		IdleConnTimeout:        idleConnTimeout,
-		MaxResponseHeaderBytes: 1 << 20,
-	}
+// A transport sends HTTP/1.1 requests to one server, each on a connection of its own and
+// in its caller's goroutine. So it knows whether a failed request left, which net/http's
+// does not tell, and it follows no redirect. net/http still writes and parses the messages.
+type transport struct {
+	life context.Context // its end closes every connection
+
+	mu   sync.Mutex
+	idle []*connection // newest last
 }
 
-// A meteredConn counts the bytes that may have left.
-type meteredConn struct {
+type connection struct {
 	net.Conn
-	written atomic.Int64
+	tcp    *net.TCPConn // beneath any TLS
+	limit  io.LimitedReader
+	reader *bufio.Reader
+	sent   bool // some of the present request has left
+
+	expiry *time.Timer // runs while it is idle
+	unbind func() bool // from the transport's life
 }
 
-func (c *meteredConn) Write(data []byte) (int, error) {
-	c.written.Add(int64(len(data))) // first, so that a write in progress counts
+func (c *connection) Write(data []byte) (int, error) {
 	n, err := c.Conn.Write(data)
-	c.written.Add(int64(n - len(data)))
+	c.sent = c.sent || n > 0
 	return n, err
 }
 
-// A delivery tells whether any of a failed request left. net/http calls the
-// hook from RoundTrip's goroutine, and stops writing before it returns an error.
-type delivery struct {
-	trace  httptrace.ClientTrace
-	conn   *meteredConn
-	before int64
+// cut may be called at any time, and ends a read or write in progress.
+func (c *connection) cut() { _ = c.tcp.Close() }
+
+func (c *connection) close() {
+	c.unbind()
+	c.cut()
 }
 
-func (d *delivery) watch(ctx context.Context) context.Context {
-	d.trace.GotConn = func(info httptrace.GotConnInfo) {
-		d.conn = metered(info.Conn)
-		d.before = d.conn.written.Load()
-		// A busy net/http may not have noticed yet. Closing makes the write
-		// fail unsent, where it would have left the call in doubt.
-		if info.Reused && hungUp(d.conn.Conn.(*net.TCPConn)) {
-			_ = d.conn.Close()
+// roundTrip gives a response whose Body is a *responseBody. The end of ctx hangs up.
+// Its error wraps errUnsent if no byte of the request left.
+func (t *transport) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+	c, err := t.take(ctx, req)
+	if err != nil {
+		return nil, unsent(&failure{what: "cannot be reached", cause: err})
+	}
+	body := &responseBody{transport: t, conn: c, unwatch: context.AfterFunc(ctx, c.cut)}
+	resp, err := c.exchange(req)
+	if err != nil {
+		if _ = body.Close(); !c.sent {
+			return nil, unsent(&failure{what: "cannot be reached", cause: err})
+		}
+		return nil, &failure{what: "dropped the connection", cause: err}
+	}
+	body.source, body.reusable, body.ended = resp.Body, !resp.Close, resp.Body == http.NoBody
+	resp.Body = body
+	return resp, nil
+}
+
+var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, pipeBuffer) }}
+
+func (c *connection) exchange(req *http.Request) (*http.Response, error) {
+	w := writers.Get().(*bufio.Writer)
+	w.Reset(c)
+	c.sent = false
+	writeErr := errors.Join(req.Write(w), w.Flush())
+	w.Reset(nil)
+	writers.Put(w)
+	if !c.sent {
+		return nil, writeErr
+	}
+	// A server may refuse a request and hang up before it has all of it.
+	for c.limit.N = maxHeaderBytes; ; {
+		resp, err := http.ReadResponse(c.reader, req)
+		if err != nil {
+			return nil, errors.Join(writeErr, err)
+		}
+		if resp.StatusCode >= http.StatusOK {
+			c.limit.N, resp.Close = math.MaxInt64, resp.Close || writeErr != nil
+			return resp, nil
 		}
 	}
-	return httptrace.WithClientTrace(ctx, &d.trace)
 }
 
-func (d *delivery) began() bool { return d.conn != nil && d.conn.written.Load() != d.before }
-
-// metered looks beneath TLS, of which a proxy can add a second layer.
-func metered(conn net.Conn) *meteredConn {
-	if secure, ok := conn.(*tls.Conn); ok {
-		return metered(secure.NetConn())
+// take gives the newest idle connection that the server has not closed, or a new one.
+func (t *transport) take(ctx context.Context, req *http.Request) (*connection, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
 	}
-	return conn.(*meteredConn)
+	for c := t.pop(); c != nil; c = t.pop() {
+		if c.expiry.Stop() && !hungUp(c.tcp) {
+			return c, nil
+		}
+		c.close()
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	defer context.AfterFunc(t.life, cancel)()
+	conn, tcp, err := dial(ctx, req.URL)
+	if err != nil {
+		return nil, err
+	}
+	c := &connection{Conn: conn, tcp: tcp, limit: io.LimitedReader{R: conn}}
+	c.reader, c.unbind = bufio.NewReader(&c.limit), context.AfterFunc(t.life, c.cut)
+	return c, nil
+}
+
+func (t *transport) pop() (c *connection) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if last := len(t.idle) - 1; last >= 0 {
+		c = t.idle[last]
+		t.idle = slices.Delete(t.idle, last, last+1)
+	}
+	return c
+}
+
+func (t *transport) keep(c *connection) {
+	if c.expiry == nil {
+		c.expiry = time.AfterFunc(idleConnTimeout, c.close)
+	} else {
+		c.expiry.Reset(idleConnTimeout)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.idle) == maxIdleConns {
+		t.idle[0].close()
+		t.idle = slices.Delete(t.idle, 0, 1)
+	}
+	t.idle = append(t.idle, c)
+}
+
+// A responseBody holds its connection until it is closed, which must happen once.
+type responseBody struct {
+	source          io.Reader
+	transport       *transport
+	conn            *connection
+	unwatch         func() bool // false if the request's context has cut the connection
+	reusable, ended bool
+}
+
+func (b *responseBody) Read(into []byte) (int, error) {
+	n, err := b.source.Read(into)
+	b.ended = b.ended || errors.Is(err, io.EOF)
+	return n, err
+}
+
+// Close keeps the connection if exactly this response has been read from it.
+func (b *responseBody) Close() error {
+	if b.unwatch() && b.reusable && b.ended && b.conn.reader.Buffered() == 0 {
+		b.transport.keep(b.conn)
+	} else {
+		b.conn.close()
+	}
+	return nil
+}
+
+// finish is Close for a stream whose end is due. It reads that in the background,
+// beyond the request's context, so that the connection can be kept.
+func (b *responseBody) finish() {
+	b.reusable = b.unwatch() && b.reusable
+	b.unwatch = time.AfterFunc(grace, b.conn.cut).Stop
+	go func() {
+		_, _ = io.CopyN(io.Discard, b, pipeBuffer)
+		_ = b.Close()
+	}()
 }
