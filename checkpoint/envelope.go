@@ -94,7 +94,7 @@ func ParseEnvelope(raw []byte) (*Envelope, error) {
 
 // An Opener checks envelopes of one content type against one key.
 type Opener struct {
-	key         PublicKey
+	key         preparedKey
 	id          KeyID
 	contentType string
 	headers     cose.Headers
@@ -102,7 +102,7 @@ type Opener struct {
 
 // NewOpener returns an Opener that is safe for concurrent use.
 func NewOpener(key PublicKey, contentType string) *Opener {
-	return &Opener{key, key.ID(), contentType, headers(contentType, key.ID())}
+	return &Opener{key.prepare(), key.ID(), contentType, headers(contentType, key.ID())}
 }
 
 // Verify returns ErrSignature if e names the right type and key and is not signed
@@ -135,15 +135,15 @@ type signer PrivateKey
 func (signer) Algorithm() cose.Algorithm { return algorithm }
 
 func (s signer) Sign(_ io.Reader, content []byte) ([]byte, error) {
-	return ed25519.Sign(s.key, content), nil
+	return PrivateKey(s).sign(content), nil
 }
 
-type verifier PublicKey
+type verifier preparedKey
 
 func (verifier) Algorithm() cose.Algorithm { return algorithm }
 
 func (v verifier) Verify(content, signature []byte) error {
-	if !PublicKey(v).Verify(content, signature) {
+	if !preparedKey(v).accepts(content, signature) {
 		return ErrSignature
 	}
 	return nil

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ type noteSigner struct {
 	key PrivateKey
 }
 
-func (s noteSigner) Sign(text []byte) ([]byte, error) { return ed25519.Sign(s.key.key, text), nil }
+func (s noteSigner) Sign(text []byte) ([]byte, error) { return s.key.sign(text), nil }
 
 // ParseHead reads what a checkpoint claims, and checks no signature.
 func ParseHead(signed []byte) (Head, error) {

@@ -126,12 +126,6 @@ func (k PublicKey) ID() KeyID {
 	return KeyID(sum[:len(KeyID{})])
 }
 
-// Verify reports whether signature is k's plain Ed25519 signature of message.
-func (k PublicKey) Verify(message, signature []byte) bool {
-	// The zero key is a point of small order, under which signatures can be forged.
-	return !k.IsZero() && ed25519.Verify(k[:], message, signature)
-}
-
 // A VerifierKey is a public key with the name under which it signs notes.
 // A body's name is its origin.
 type VerifierKey struct {
