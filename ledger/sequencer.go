@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -94,6 +93,7 @@ type sequencer struct {
 	second  int64 // of the newest run in the time index
 	counts  hourCounts
 	commits int64
+	pace    pace
 	scratch []byte
 }
 
@@ -157,13 +157,9 @@ func (s *sequencer) run() {
 
 // commit runs the first update and whatever queues behind it, and answers them after one sync.
 func (s *sequencer) commit(batch []*update) []*update {
-	// Callers that are ready to run go first. Each that joins shares the sync and the rows' signature.
-	runtime.Gosched()
 	// Take the whole batch before running any of it. Whatever an update reads
 	// from outside is then at least as new as every request in its commit.
-	for len(batch) < maxBatchUpdates && len(s.queue) > 0 {
-		batch = append(batch, <-s.queue)
-	}
+	batch = s.gather(batch)
 	for waiting := batch; len(waiting) > 0; {
 		tx := &Tx{sequencer: s, now: s.Now(), mark: mark{chain: s.chain}}
 		ran := 0
@@ -174,6 +170,7 @@ func (s *sequencer) commit(batch []*update) []*update {
 			s.fuse.blow(err)
 			return nil
 		}
+		s.pace.callers = len(waiting) + len(s.queue)
 		for _, u := range waiting[:ran] {
 			close(u.done)
 		}
@@ -210,9 +207,11 @@ func (s *sequencer) write(tx *Tx) error {
 	if err := s.db.ApplyNoSyncWait(batch, pebble.Sync); err != nil {
 		return err
 	}
+	began := time.Now()
 	if err := batch.SyncWait(); err != nil {
 		return fmt.Errorf("sync: %w", err)
 	}
+	s.pace.took, s.pace.ended = time.Since(began), time.Now()
 	if err := batch.Close(); err != nil {
 		return err
 	}

@@ -111,7 +111,10 @@ func storeOptions(fs vfs.FS, f *fuse) *pebble.Options {
 	zstd.Name = "Zstd1"
 	zstd.DataBlocks.Level, zstd.ValueBlocks.Level, zstd.OtherBlocks.Level = 1, 1, 1
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings {
-		return pebble.UniformDBCompressionSettings(&zstd)
+		settings := pebble.UniformDBCompressionSettings(&zstd)
+		// What is flushed is soon rewritten, so the slow coder waits until then.
+		settings.Levels[0] = sstable.MinLZCompression
+		return settings
 	})
 	options.Levels[0].BlockSize = 32 << 10
 	options.Experimental.SpanPolicyFunc = tableSpans
