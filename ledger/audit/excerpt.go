@@ -97,7 +97,7 @@ func (s selection) takeMention(hold uuid.UUID, stored record.Stored) error {
 		}
 		return nil
 	}
-	if !namesHold(stored, entry.Decision, hold) {
+	if context, err := contextOf(stored, entry.Decision); err != nil || context.Hold != hold {
 		return fmt.Errorf("entry %d: %s", index, notOfHold)
 	}
 	if entry.Decision.Verdict != record.Allow {

@@ -47,7 +47,7 @@ func explain(view *history, ref uuid.UUID) (*Explanation, error) {
 		return nil, err
 	}
 	keys := genesis.Keys
-	x := explainer{view: view, keys: keys, cosigned: cosigned, cosignedErr: cosignedErr}
+	x := explainer{view: view, keys: keys, examiner: verify.NewExaminer(keys), cosigned: cosigned, cosignedErr: cosignedErr}
 	x.Explanation = &Explanation{Ref: ref, Entry: position.Decision, TrustRoot: TrustRoot{
 		Origin: genesis.Origin, RecordKey: keys.Record.ID().String(), EffectKey: keys.Effect.ID().String(), CheckpointKey: keys.Checkpoint.ID().String(),
 		Source: "the ledger's own entries, which shows that the files agree with each other, not who wrote them",
@@ -101,6 +101,7 @@ type explainer struct {
 	*Explanation
 	view     *history
 	keys     record.PublicKeys
+	examiner verify.Examiner
 	decision *record.Decision
 
 	cosigned    []verify.Cosigned
@@ -116,21 +117,19 @@ func (x *explainer) read(index int64) (record.Stored, record.Entry, error) {
 	if err != nil {
 		return stored, record.Entry{}, err
 	}
-	return stored, x.examine(stored), nil
+	examined := x.examiner.Examine(stored)
+	x.note(examined.Problems)
+	return stored, examined.Entry, nil
 }
 
-// examine checks an entry. One that does not decode is a finding, and of no kind.
-func (x *explainer) examine(stored record.Stored) record.Entry {
-	entry, problems := verify.Examine(x.keys, stored)
+// note takes an entry's problems. One that does not decode is a finding, and of no kind.
+func (x *explainer) note(problems []verify.Problem) {
 	for _, problem := range problems {
 		if x.view.withheld && problem.Check == verify.ArgumentsBinding {
 			continue
 		}
-		if !slices.Contains(x.Findings, problem) { // a story tells of the decision again
-			x.Findings = append(x.Findings, problem)
-		}
+		x.Findings = append(x.Findings, problem)
 	}
-	return entry
 }
 
 func (x *explainer) readDecision() error {

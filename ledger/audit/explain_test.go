@@ -66,7 +66,7 @@ func (w *writer) denial(hold uuid.UUID) *ledger.Decision {
 	return draft
 }
 
-func TestAStoryChecksWhatItShowsAndCountsTheRest(t *testing.T) {
+func TestAStoryChecksTheDenialsThatItOnlyCounts(t *testing.T) {
 	w := newWriter(t)
 	t.Cleanup(func() { check(t, w.Close()) })
 	for _, gap := range []int{0, 2, maxSkipped + 1} {
@@ -88,6 +88,7 @@ func TestAStoryChecksWhatItShowsAndCountsTheRest(t *testing.T) {
 		for index, spoil := range map[int64]func(*record.Stored){
 			denial(maxStoryRefusals - 1): signature,
 			denial(maxStoryRefusals):     func(s *record.Stored) { s.Context[0]++ },
+			denial(maxStoryRefusals + 4): signature,
 			reject:                       signature,
 		} {
 			if x := spoilt(index, spoil); len(x.Findings) == 0 || x.Findings[0].Entry != index {

@@ -51,7 +51,7 @@ type Effect struct {
 type Hold struct {
 	Ref    uuid.UUID `json:"ref"`
 	Events []Event   `json:"events"`
-	// MoreRefusals counts the denials that Events leaves out. Their signatures are not checked.
+	// MoreRefusals counts the denials that Events leaves out. They are checked like the rest.
 	MoreRefusals int `json:"moreRefusals,omitzero"`
 }
 

@@ -151,7 +151,7 @@ func (e *export) chooseHead(source *Source) (err error) {
 		}
 	}
 	e.view, e.recorded = source.view.upTo(e.head.Size), map[record.Watcher]int64{}
-	watchers, err := signedControls(source.view, genesis.Keys, &record.Watcher{})
+	watchers, err := signedControls(source.view, verify.NewExaminer(genesis.Keys), &record.Watcher{})
 	if err != nil {
 		return err
 	}

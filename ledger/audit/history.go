@@ -122,3 +122,7 @@ func (h *history) mentioning(hold uuid.UUID, visit func(record.Stored) error) er
 	}
 	return nil
 }
+
+func sizeOf(stored record.Stored) int {
+	return len(stored.Signed) + len(stored.Context) + len(stored.Arguments)
+}

@@ -42,13 +42,13 @@ func (s *Source) Keys() (*Keys, error) {
 	if err != nil {
 		return nil, err
 	}
-	own := genesis.Keys
-	if _, err := signedAction(view, own, &record.Genesis{}, 0); err != nil {
+	own, examiner := genesis.Keys, verify.NewExaminer(genesis.Keys)
+	if _, err := signedAction(view, examiner, &record.Genesis{}, 0); err != nil {
 		return nil, err
 	}
 	cosigned, cosignedErr := view.cosigned()
-	watchers, watchersErr := signedControls(view, own, &record.Watcher{})
-	halts, haltsErr := signedControls(view, own, &record.Halt{})
+	watchers, watchersErr := signedControls(view, examiner, &record.Watcher{})
+	halts, haltsErr := signedControls(view, examiner, &record.Halt{})
 	if err := cmp.Or(cosignedErr, watchersErr, haltsErr); err != nil {
 		return nil, err
 	}
@@ -78,12 +78,12 @@ type control[A record.Action] struct {
 }
 
 // signedControls checks the controls of one kind, and gives them oldest first.
-func signedControls[A record.Action](view *history, keys record.PublicKeys, kind A) (controls []control[A], err error) {
+func signedControls[A record.Action](view *history, examiner verify.Examiner, kind A) (controls []control[A], err error) {
 	for index, err := range view.Controls(kind, view.size) {
 		if err != nil {
 			return nil, err
 		}
-		action, err := signedAction(view, keys, kind, index)
+		action, err := signedAction(view, examiner, kind, index)
 		if err != nil {
 			return nil, err
 		}
@@ -93,16 +93,16 @@ func signedControls[A record.Action](view *history, keys record.PublicKeys, kind
 	return controls, nil
 }
 
-func signedAction[A record.Action](view *history, keys record.PublicKeys, kind A, index int64) (action A, err error) {
+func signedAction[A record.Action](view *history, examiner verify.Examiner, kind A, index int64) (action A, err error) {
 	stored, err := view.Stored(index)
 	if err != nil {
 		return action, err
 	}
-	entry, problems := verify.Examine(keys, stored)
-	if len(problems) > 0 {
-		return action, errors.New(problems[0].String())
+	examined := examiner.Examine(stored)
+	if len(examined.Problems) > 0 {
+		return action, errors.New(examined.Problems[0].String())
 	}
-	action, ok := record.ActionOf[A](entry)
+	action, ok := record.ActionOf[A](examined.Entry)
 	if !ok {
 		return action, fmt.Errorf("entry %d is listed as a %s control, and is none", index, kind.Name())
 	}

@@ -47,7 +47,7 @@ func Recent(view *ledger.View, query Query, before int64) (Stretch, error) {
 				s.Calls = append(s.Calls, call)
 			}
 		}
-		entries, bytes = entries+1, bytes+len(stored.Signed)+len(stored.Context)+len(stored.Arguments)
+		entries, bytes = entries+1, bytes+sizeOf(stored)
 		if query.Last > 0 && len(s.Calls) == query.Last || entries == maxRecentEntries || bytes >= maxRecentBytes {
 			s.From = stored.Index
 			break

@@ -10,7 +10,7 @@ import (
 	"verax/ledger/verify"
 )
 
-// maxStoryRefusals bounds a hold's story, to which a caller can add denials at will.
+// maxStoryRefusals bounds what is shown of a hold's story, to which a caller can add denials at will.
 const maxStoryRefusals = 20
 
 // A story is a Hold in the making.
@@ -42,8 +42,16 @@ func (x *explainer) readHold() error {
 	if err != nil {
 		return err
 	}
-	x.tell(&s, deferred)
-	if err := x.view.mentioning(s.Ref, func(stored record.Stored) error { x.tell(&s, stored); return nil }); err != nil {
+	line := verify.Pipeline[verify.Examined]{
+		Examine: func(e *verify.Examined) { *e = x.examiner.Examine(e.Stored) },
+		Fold:    func(e *verify.Examined) { x.tell(&s, e) },
+	}
+	line.Add(verify.Examined{Stored: deferred}, sizeOf(deferred))
+	err = x.view.mentioning(s.Ref, func(stored record.Stored) error {
+		line.Add(verify.Examined{Stored: stored}, sizeOf(stored))
+		return nil
+	})
+	if line.Drain(); err != nil {
 		return err
 	}
 	if x.decision.Verdict == record.Allow && !slices.Contains(s.approvals, x.Context.Approval) {
@@ -54,41 +62,31 @@ func (x *explainer) readHold() error {
 }
 
 // tell adds an entry to the story. The index is not signed, so the entry must name the hold itself.
-func (x *explainer) tell(s *story, stored record.Stored) {
-	if s.refusals == maxStoryRefusals && isRefusal(stored, s.Ref) {
-		s.MoreRefusals++
-		return
+func (x *explainer) tell(s *story, e *verify.Examined) {
+	if e.Index != x.Entry { // the decision's own are noted already
+		x.note(e.Problems)
 	}
-	entry := x.examine(stored)
-	if c := entry.Control; c != nil && slices.Contains(record.Mentions(c.Action), s.Ref) {
+	if c := e.Control; c != nil && slices.Contains(record.Mentions(c.Action), s.Ref) {
 		if approve, ok := c.Action.(*record.Approve); ok && approve.HoldHash == s.deferHash {
-			s.approvals = append(s.approvals, record.Sum(stored.Signed))
+			s.approvals = append(s.approvals, record.Sum(e.Signed))
 		}
-		s.Events = append(s.Events, Event{Entry: stored.Index, AtMs: c.AtMs, What: c.Action.Name(), By: c.By, Via: c.Via})
+		s.Events = append(s.Events, Event{Entry: e.Index, AtMs: c.AtMs, What: c.Action.Name(), By: c.By, Via: c.Via})
 		return
 	}
-	d := entry.Decision
+	d := e.Decision
 	switch {
 	case d != nil && d.Verdict == record.Defer && d.Ref == s.Ref.String():
-		s.deferHash = record.Sum(stored.Signed)
-	case !namesHold(stored, d, s.Ref):
-		x.find(verify.Index, stored.Index, notOfHold)
+		s.deferHash = record.Sum(e.Signed)
+	case e.Bound == nil || e.Bound.Hold != s.Ref:
+		x.find(verify.Index, e.Index, notOfHold)
 		return
 	case d.Verdict == record.Deny:
-		s.refusals++
+		if s.refusals++; s.refusals > maxStoryRefusals {
+			s.MoreRefusals++
+			return
+		}
 	}
-	s.Events = append(s.Events, Event{Entry: stored.Index, AtMs: d.AtMs, What: string(d.Verdict), Ref: d.Ref, Reason: d.Reason})
+	s.Events = append(s.Events, Event{Entry: e.Index, AtMs: d.AtMs, What: string(d.Verdict), Ref: d.Ref, Reason: d.Reason})
 }
 
 const notOfHold = "the index lists it under a hold that it does not name"
-
-// isRefusal checks no signature, so it serves only to count what is not shown.
-func isRefusal(stored record.Stored, hold uuid.UUID) bool {
-	entry, err := record.Parse(stored.Signed)
-	return err == nil && namesHold(stored, entry.Decision, hold) && entry.Decision.Verdict == record.Deny
-}
-
-func namesHold(stored record.Stored, d *record.Decision, hold uuid.UUID) bool {
-	context, err := contextOf(stored, d)
-	return err == nil && context.Hold == hold
-}

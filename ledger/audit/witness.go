@@ -45,6 +45,6 @@ func (x *explainer) covers(cosigned verify.Cosigned, rows record.Stored) (bool, 
 	if head.Origin != x.TrustRoot.Origin || tlog.CheckRecord(proof, head.Size, head.Root, rows.Index, tlog.RecordHash(rows.Signed)) != nil {
 		return false, errors.New("it is of a different history")
 	}
-	watchers, err := signedControls(x.view, x.keys, &record.Watcher{})
+	watchers, err := signedControls(x.view, x.examiner, &record.Watcher{})
 	return slices.ContainsFunc(watchers, func(w control[*record.Watcher]) bool { return *w.action == cosigned.Watcher() }), err
 }

@@ -115,12 +115,27 @@ func checkClaims(e *entry) {
 	}
 }
 
-// Examine decodes one entry, and makes the checks that need no other entry and no index.
-func Examine(keys record.PublicKeys, stored record.Stored) (record.Entry, []Problem) {
+// An Examiner makes the checks that need no other entry and no index. It prepares
+// its keys once, which costs more than a check. It is safe for concurrent use.
+type Examiner struct{ examiner *examiner }
+
+// NewExaminer checks signatures with keys.
+func NewExaminer(keys record.PublicKeys) Examiner { return Examiner{newExaminer(keys, nil)} }
+
+// Examined is what can be learnt from one entry alone.
+type Examined struct {
+	record.Stored
+	record.Entry
+	// Bound is a decision's context, if it is its own and can be read.
+	Bound    *record.Context
+	Problems []Problem
+}
+
+// Examine decodes and checks one entry.
+func (x Examiner) Examine(stored record.Stored) Examined {
 	e := entry{Stored: stored}
-	newExaminer(keys, nil).examine(&e)
-	if e.keyless {
+	if x.examiner.examine(&e); e.keyless {
 		e.fail(Keys, "there is no key to check its signature with")
 	}
-	return e.Entry, e.problems
+	return Examined{stored, e.Entry, e.context, e.problems}
 }
