@@ -45,7 +45,7 @@ func TestRevokedTokenIsTurnedAwayUnrecorded(t *testing.T) {
 func TestTokenWithNoIDIsRevokedByItsHash(t *testing.T) {
 	t.Parallel()
 	g := newGuarded(t)
-	token, bystander := g.withoutID(t, g.state.Token("first", "verax:read")), g.withoutID(t, g.state.Token("second", "verax:read"))
+	token, bystander := g.withID(t, g.state.Token("first", "verax:read"), ""), g.withID(t, g.state.Token("second", "verax:read"), "")
 	agent := g.body.Client(token)
 	agent.Call("web.echo", `{}`).Allowed()
 
@@ -68,11 +68,11 @@ func claimsOf(t *testing.T, token string) claims {
 	return rig.Decode[claims](t, payload)
 }
 
-// withoutID signs a token again with the key of the gateway's own issuer, and no jti.
-func (g *gateway) withoutID(t *testing.T, token string) string {
+// withID signs a token again with the key of the gateway's own issuer, and that jti or none.
+func (g *gateway) withID(t *testing.T, token, id string) string {
 	t.Helper()
 	c := claimsOf(t, token)
-	c.ID = ""
+	c.ID = id
 	payload, err := json.Marshal(c)
 	noError(t, err)
 	block, _ := pem.Decode([]byte(rig.ReadFile(t, g.state.Path("local-issuer/key.pem"))))

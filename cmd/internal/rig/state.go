@@ -24,11 +24,14 @@ func NewState(t testing.TB) *State {
 // NewStateIn is NewState below a directory of the test's choice.
 func NewStateIn(t testing.TB, parent string) *State {
 	t.Helper()
-	s := &State{Dir: filepath.Join(parent, "s"), t: t}
+	s := StateAt(t, filepath.Join(parent, "s"))
 	Verax(t, "init", "--local", s.Dir).Expect(0)
 	s.Set("VERAX_BIND", "127.0.0.1:0")
 	return s
 }
+
+// StateAt takes a directory as it is.
+func StateAt(t testing.TB, dir string) *State { return &State{Dir: dir, t: t} }
 
 // Path names a file in the directory.
 func (s *State) Path(name string) string { return filepath.Join(s.Dir, name) }

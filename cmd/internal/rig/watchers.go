@@ -35,6 +35,7 @@ type Status struct {
 	State   string `json:"state"`
 	Halted  bool   `json:"halted"`
 	Entries int64  `json:"entries"`
+	Page    string `json:"page"`
 	Gaps    map[string]struct {
 		LengthMs int64 `json:"lengthMs"`
 		Growing  bool  `json:"growing"`

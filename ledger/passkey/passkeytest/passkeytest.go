@@ -37,15 +37,21 @@ type Authenticator struct {
 
 // New makes a passkey that verifies its user and counts.
 func New(operator, rpID, origin string) *Authenticator {
-	public, private, _ := ed25519.GenerateKey(nil) // the system's randomness does not fail
+	return WithID(rand.Text(), operator, rpID, origin)
+}
+
+// WithID is New for a passkey that must outlast the test: the same id gives the same key.
+func WithID(id, operator, rpID, origin string) *Authenticator {
+	seed := sha256.Sum256([]byte(id))
+	private := ed25519.NewKeyFromSeed(seed[:])
 	key := checkpoint.EncodeCBOR(&struct {
 		Type      webauthncose.COSEKeyType             `cbor:"1,keyasint"`
 		Algorithm webauthncose.COSEAlgorithmIdentifier `cbor:"3,keyasint"`
 		Curve     webauthncose.COSEEllipticCurve       `cbor:"-1,keyasint"`
 		X         []byte                               `cbor:"-2,keyasint"`
-	}{webauthncose.OctetKey, webauthncose.AlgEdDSA, webauthncose.Ed25519, public})
+	}{webauthncose.OctetKey, webauthncose.AlgEdDSA, webauthncose.Ed25519, private.Public().(ed25519.PublicKey)})
 	return &Authenticator{
-		Credential: passkey.Credential{ID: []byte(rand.Text()), PublicKey: key, Operator: operator},
+		Credential: passkey.Credential{ID: []byte(id), PublicKey: key, Operator: operator},
 		RPID:       rpID, Origin: origin, Flags: UserPresent | UserVerified, Step: 1, key: private,
 	}
 }
