@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -123,6 +124,7 @@ func TestFormat1CarriesOn(t *testing.T) {
 	t.Cleanup(noTower.Close)
 	repoint(t, g.state.Path("watchers.json"), noTower.URL)
 	repoint(t, g.state.Path("downstream.json"), g.tools.HTTP("web").URL)
+	made := time.UnixMilli(g.state.Beat().AtMs)
 	g.body = g.state.Serve()
 	g.agent = g.tenant("local-agent")
 	if line := g.state.Decisions()[format1OpenAllow]; line.Outcome != "unknown" {
@@ -134,7 +136,11 @@ func TestFormat1CarriesOn(t *testing.T) {
 	requireShown(t, g.state.Run("status").Expect(3).Stdout, "a worry", "no heartbeat for 3.2s")
 	g.resume()
 
-	requireShown(t, g.agent.Call("memory.get", `{"id":"note"}`).Allowed(), "remembered")
+	item := "remembered"
+	if time.Now().Before(made) { // This clock is behind the one that wrote it.
+		item = "notYetValid"
+	}
+	requireShown(t, g.agent.Call("memory.get", `{"id":"note"}`).Allowed(), item)
 	requireShown(t, g.agent.Call("message.read", `{}`).Allowed(), "a letter")
 	outbox := g.state.Run("outbox", "--sub", "local-agent").Expect(0).Stdout
 	requireShown(t, outbox, "the report")
