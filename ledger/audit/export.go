@@ -69,7 +69,6 @@ func Export(ctx context.Context, path string, order Order) (*Exported, error) {
 	} else if err := e.excerpt(source.view); err != nil {
 		return nil, err
 	}
-	e.Entries = withSoundInputs(e.Entries, order.WithArguments)
 	manifest, err := bundle.Write(order.Out, e.Contents)
 	if err != nil {
 		return nil, err
@@ -204,37 +203,6 @@ func (e *export) whole(ctx context.Context) iter.Seq2[record.Stored, error] {
 			yield(record.Stored{}, fmt.Errorf(`entries 0 to %d are not those that the checkpoint signed; "verax verify" says more`, e.head.Size-1))
 		}
 	}
-}
-
-// withSoundInputs ends in an error at a context, or at arguments that are wanted,
-// which are not those that were signed. The tree covers neither.
-func withSoundInputs(entries iter.Seq2[record.Stored, error], withArguments bool) iter.Seq2[record.Stored, error] {
-	return func(yield func(record.Stored, error) bool) {
-		for stored, err := range entries {
-			if err == nil {
-				err = checkInputs(stored, withArguments)
-			}
-			if !yield(stored, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
-func checkInputs(stored record.Stored, withArguments bool) error {
-	entry, err := record.Parse(stored.Signed)
-	if err != nil {
-		return fmt.Errorf("entry %d: %w", stored.Index, err)
-	}
-	if !withArguments {
-		stored.Arguments = nil // not worth hashing
-	}
-	for _, problem := range verify.Inputs(stored, entry) {
-		if withArguments || problem.Check != verify.ArgumentsBinding {
-			return errors.New(problem.Detail())
-		}
-	}
-	return nil
 }
 
 // proveAll adds the proofs that lead from entries to head, and checks each.

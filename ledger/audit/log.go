@@ -1,9 +1,11 @@
 package audit
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
+	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 )
 
@@ -77,21 +79,15 @@ type lister struct {
 }
 
 func (l *lister) list(view *history, from, to int64, yield func(Line, error) bool) (more bool) {
-	rows := newRows(view)
-	for stored, err := range view.Entries(from, to) {
-		if err != nil {
+	for line, err := range newRows(view).lines(view.Entries(from, to)) {
+		if err = cmp.Or(err, line.unreadable); err != nil {
 			yield(Line{}, err)
 			return false
 		}
-		line, effects, err := readLine(stored, rows)
-		if err != nil {
-			yield(Line{}, fmt.Errorf("entry %d: %w", stored.Index, err))
-			return false
-		}
-		if c := line.Call; l.inFlight != nil && c != nil && c.Outcome != nil && *c.Outcome == InFlight && l.query.matchesCall(c) {
+		if c := line.Call; l.inFlight != nil && l.query.awaits(c) {
 			l.inFlight[c.Ref] = c
 		}
-		if l.query.matches(line) && !yield(line, nil) || effects != nil && !l.end(stored.Index, effects.Rows, yield) {
+		if l.query.matches(line.Line) && !yield(line.Line, nil) || !l.end(line.index, line.rows, yield) {
 			return false
 		}
 	}
@@ -114,30 +110,56 @@ func (l *lister) end(index int64, rows []record.Row, yield func(Line, error) boo
 	return true
 }
 
-// readLine gives no line for an effects entry, whose rows are shown with their allows.
-func readLine(stored record.Stored, rows *rows) (Line, *record.Effects, error) {
-	entry, err := record.Parse(stored.Signed)
-	if err != nil || entry.Effects != nil {
-		return Line{}, entry.Effects, err
-	}
-	if c := entry.Control; c != nil {
-		return Line{Action: &Action{stored.Index, c.Action.Name(), c.AtMs, c.Actor, c.Action}}, nil, nil
-	}
-	d := entry.Decision
-	context, err := contextOf(stored, d)
-	if err != nil {
-		return Line{}, nil, err
-	}
-	call := &Call{
-		Entry: stored.Index, Ref: d.Ref, AtMs: d.AtMs, Caller: context.Caller,
-		Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason, Rule: context.Rule,
-	}
-	if d.Verdict == record.Allow {
-		outcome, err := rows.outcome(d.Ref)
-		if err != nil {
-			return Line{}, nil, err
+// A reading is an entry as the log sees it. An effects entry has rows and no Line:
+// they are shown with their allows.
+type reading struct {
+	Line
+	index      int64
+	rows       []record.Row
+	unreadable error
+}
+
+// lines decodes entries on all cores, and finds the outcomes in order.
+func (r *rows) lines(entries iter.Seq2[record.Stored, error]) iter.Seq2[reading, error] {
+	return func(yield func(reading, error) bool) {
+		for line, err := range spread.Over(entries, sizeOf, func(stored record.Stored) (reading, error) { return decodeLine(stored), nil }) {
+			if !yield(r.complete(line), err) {
+				return
+			}
 		}
-		call.Outcome = &outcome
 	}
-	return Line{Call: call}, nil, nil
+}
+
+func decodeLine(stored record.Stored) reading {
+	line := reading{index: stored.Index}
+	entry, err := record.Parse(stored.Signed)
+	switch c, d := entry.Control, entry.Decision; {
+	case err != nil:
+		line.unreadable = err
+	case entry.Effects != nil:
+		line.rows = entry.Effects.Rows
+	case c != nil:
+		line.Action = &Action{stored.Index, c.Action.Name(), c.AtMs, c.Actor, c.Action}
+	default:
+		var context *record.Context
+		if context, line.unreadable = contextOf(stored, d); context != nil {
+			line.Call = &Call{
+				Entry: stored.Index, Ref: d.Ref, AtMs: d.AtMs, Caller: context.Caller,
+				Tool: d.Tool, Decision: d.Verdict, Reason: d.Reason, Rule: context.Rule,
+			}
+		}
+	}
+	return line
+}
+
+// complete adds an allow's outcome, and names the entry in any error.
+func (r *rows) complete(line reading) reading {
+	if c := line.Call; c != nil && c.Decision == record.Allow {
+		c.Outcome = new(record.Outcome)
+		*c.Outcome, line.unreadable = r.outcome(c.Ref)
+	}
+	if line.unreadable != nil {
+		line.unreadable = fmt.Errorf("entry %d: %w", line.index, line.unreadable)
+	}
+	return line
 }

@@ -36,6 +36,11 @@ func (q Query) matchesCall(c *Call) bool {
 		(q.Decision == "" || q.Decision == c.Decision) && (q.Tool == nil || q.Tool(c.Tool))
 }
 
+// awaits reports whether c is a call in flight whose ending may match.
+func (q Query) awaits(c *Call) bool {
+	return c != nil && c.Outcome != nil && *c.Outcome == InFlight && q.matchesCall(c)
+}
+
 func (q Query) matchesOutcome(outcome *record.Outcome) bool {
 	return q.Outcome == "" || outcome != nil && *outcome == q.Outcome
 }
@@ -51,17 +56,20 @@ func (q Query) span(view *history) (from, to int64, err error) {
 	if to = min(to, view.size); err != nil || q.Last <= 0 {
 		return from, to, err
 	}
-	wanted, rows := q.Last, newRows(view)
-	for stored, err := range view.Backward(from, to) {
+	wanted, oldest, end := q.Last, to, from
+	for line, err := range newRows(view).lines(view.Backward(from, to)) {
 		if err != nil {
 			return 0, 0, err
 		}
 		// An entry that cannot be read counts as a line, and is named when its turn comes.
-		if line, _, err := readLine(stored, rows); err != nil || q.matches(line) {
+		if line.unreadable != nil || q.matches(line.Line) {
+			oldest, end = line.index, max(end, line.index+1)
 			if wanted--; wanted == 0 {
-				return stored.Index, to, nil
+				break
 			}
+		} else if q.awaits(line.Call) {
+			oldest = line.index
 		}
 	}
-	return from, to, nil
+	return oldest, max(oldest, end), nil
 }

@@ -1,10 +1,6 @@
 package audit
 
-import (
-	"fmt"
-
-	"verax/ledger"
-)
+import "verax/ledger"
 
 // One Recent reads no further than either limit, so its time does not grow with the ledger.
 const (
@@ -32,18 +28,16 @@ func Recent(view *ledger.View, query Query, before int64) (Stretch, error) {
 		if err != nil {
 			return Stretch{}, err
 		}
-		line, effects, err := readLine(stored, rows)
-		if err != nil {
-			return Stretch{}, fmt.Errorf("entry %d: %w", stored.Index, err)
+		line := rows.complete(decodeLine(stored))
+		if line.unreadable != nil {
+			return Stretch{}, line.unreadable
 		}
-		if effects != nil { // going back, rows come before their allows
-			for _, row := range effects.Rows {
-				rows.waiting[row.Ref] = row.Outcome
-			}
+		for _, row := range line.rows { // going back, rows come before their allows
+			rows.waiting[row.Ref] = row.Outcome
 		}
 		if call := line.Call; call != nil {
 			s.Read, s.FromMs = s.Read+1, call.AtMs
-			if query.matches(line) {
+			if query.matches(line.Line) {
 				s.Calls = append(s.Calls, call)
 			}
 		}

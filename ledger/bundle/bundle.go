@@ -87,15 +87,37 @@ type entryLine struct {
 	Entry     int64  `json:"entry"`
 }
 
+// The fields of a decisionLine and its claims are in the order of their names, so that
+// plain marshalling gives the one spelling. Sorting each line would double its cost.
 type decisionLine struct {
-	Claims       *record.Claims `json:"claims"`
-	COSEHex      string         `json:"coseHex"`
-	Encoding     string         `json:"encoding"`
-	PublicKeyPEM string         `json:"publicKeyPem"`
+	Claims       claims `json:"claims"`
+	COSEHex      string `json:"coseHex"`
+	Encoding     string `json:"encoding"`
+	PublicKeyPEM string `json:"publicKeyPem"`
+}
+
+type claims struct {
+	Decider        string         `json:"decider"`
+	Decision       record.Verdict `json:"decision"`
+	EffectClass    *string        `json:"effectClass"`
+	EffectHash     *string        `json:"effectHash"`
+	InputsHash     *string        `json:"inputsHash"`
+	Nonce          string         `json:"nonce"`
+	PolicyHash     *string        `json:"policyHash"`
+	PrevRecordHash *string        `json:"prevRecordHash"`
+	ReasonCode     string         `json:"reasonCode"`
+	Ref            *string        `json:"ref"`
+	RequestHash    *string        `json:"requestHash"`
+	Subject        string         `json:"subject"`
+	TimestampMs    int64          `json:"timestampMs"`
 }
 
 func encodeDecision(signed []byte, d *record.Decision, keyPEM string) ([]byte, error) {
-	return encode(decisionLine{d.Claims(), hex.EncodeToString(signed), "cose", keyPEM})
+	c := d.Claims()
+	return json.Marshal(decisionLine{claims{
+		c.Decider, c.Decision, c.EffectClass, c.EffectHash, c.InputsHash, c.Nonce, c.PolicyHash,
+		c.PrevRecordHash, c.ReasonCode, c.Ref, c.RequestHash, c.Subject, c.TimestampMs,
+	}, hex.EncodeToString(signed), "cose", keyPEM})
 }
 
 // encode gives the one spelling of a line.
@@ -119,10 +141,22 @@ func decode[T any](line []byte) (value T, err error) {
 	return value, nil
 }
 
-func decodeHex(text string) ([]byte, error) {
-	raw, err := hex.DecodeString(text)
-	if err != nil || hex.EncodeToString(raw) != text {
+func decodeHex(digits []byte) ([]byte, error) {
+	raw, err := hex.AppendDecode(nil, digits)
+	if err != nil || !bytes.Equal(hex.AppendEncode(nil, raw), digits) {
 		return nil, errors.New("its coseHex is not lowercase hex")
 	}
 	return raw, nil
+}
+
+func readGenesis(first record.Stored) (origin, keyPEM string, err error) {
+	entry, err := record.Parse(first.Signed)
+	if err != nil {
+		return "", "", err
+	}
+	genesis, err := entry.Genesis()
+	if err != nil {
+		return "", "", err
+	}
+	return genesis.Origin, string(genesis.Keys.Record.PEM()), nil
 }

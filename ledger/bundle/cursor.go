@@ -9,9 +9,8 @@ import (
 	"iter"
 	"math"
 
-	"github.com/go-json-experiment/json"
-
 	"verax/checkpoint"
+	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 )
 
@@ -28,8 +27,9 @@ type cursor struct {
 	readers [streams]*bufio.Reader
 }
 
-func (c *cursor) fault(stream int, err error) error {
-	return fmt.Errorf("%s line %d: %w", streamFiles[stream], c.at[stream].lines, err)
+// fault names the last line that was read from a stream.
+func (p place) fault(stream int, err error) error {
+	return fmt.Errorf("%s line %d: %w", streamFiles[stream], p[stream].lines, err)
 }
 
 var errNoLine = errors.New("it is missing")
@@ -37,7 +37,7 @@ var errNoLine = errors.New("it is missing")
 func (c *cursor) line(stream int) ([]byte, error) {
 	at := &c.at[stream]
 	if at.lines++; c.files[stream] == nil {
-		return nil, c.fault(stream, errNoLine)
+		return nil, c.at.fault(stream, errNoLine)
 	}
 	if c.readers[stream] == nil {
 		c.readers[stream] = bufio.NewReader(io.NewSectionReader(c.files[stream], at.offset, math.MaxInt64-at.offset))
@@ -58,121 +58,134 @@ func (c *cursor) line(stream int) ([]byte, error) {
 		line, err = trimLine(line)
 	}
 	if err != nil {
-		return nil, c.fault(stream, err)
+		return nil, c.at.fault(stream, err)
 	}
 	return line, nil
 }
 
-// next gives an entry, and the row that it came from if it is a decision.
-func (c *cursor) next() (stored record.Stored, row []byte, err error) {
+// A piece is one entry as the streams hold it.
+type piece struct {
+	record.Stored
+	start, end place
+	// row is a decision's line, and decision is what checkRow has read from it.
+	row      []byte
+	decision *record.Decision
+}
+
+func (p piece) size() int { return len(p.row) + len(p.Signed) + len(p.Context) + len(p.Arguments) }
+
+func (c *cursor) next() (p piece, err error) {
+	p.start = c.at
 	text, err := c.line(entries)
 	if err != nil {
-		return stored, nil, err
+		return p, err
 	}
 	line, err := decode[entryLine](text)
 	if err == nil && line.Arguments && line.COSEHex != "" {
 		err = errors.New("only a decision has arguments")
 	}
 	if err != nil {
-		return stored, nil, c.fault(entries, err)
+		return p, c.at.fault(entries, err)
 	}
-	stored.Index = line.Entry
+	p.Index = line.Entry
 	if line.Arguments {
-		if stored.Arguments, err = c.line(arguments); err != nil {
-			return stored, nil, err
-		} else if len(stored.Arguments) == 0 {
-			return stored, nil, c.fault(arguments, errSpelling)
+		if p.Arguments, err = c.line(arguments); err != nil {
+			return p, err
+		} else if len(p.Arguments) == 0 {
+			return p, c.at.fault(arguments, errSpelling)
 		}
 	}
-	if line.COSEHex != "" {
-		if stored.Signed, err = decodeHex(line.COSEHex); err != nil {
-			err = c.fault(entries, err)
-		} else if envelope, _ := checkpoint.ParseEnvelope(stored.Signed); envelope != nil && envelope.ContentType == record.DecisionType {
-			err = c.fault(entries, fmt.Errorf("it holds a decision, which belongs in %s", streamFiles[decisions]))
-		}
-		return stored, nil, err
+	if line.COSEHex == "" {
+		err = c.takeDecision(&p)
+	} else if p.Signed, err = decodeHex([]byte(line.COSEHex)); err != nil {
+		err = c.at.fault(entries, err)
+	} else if envelope, _ := checkpoint.ParseEnvelope(p.Signed); envelope != nil && envelope.ContentType == record.DecisionType {
+		err = c.at.fault(entries, fmt.Errorf("it holds a decision, which belongs in %s", streamFiles[decisions]))
 	}
-	if row, err = c.line(decisions); err != nil {
-		return stored, nil, err
+	p.end = c.at
+	return p, err
+}
+
+// takeDecision need not parse the row: checkRow wants every byte of it to follow from the coseHex.
+func (c *cursor) takeDecision(p *piece) (err error) {
+	if p.row, err = c.line(decisions); err != nil {
+		return err
 	}
-	var signed struct {
-		COSEHex string `json:"coseHex"`
+	_, rest, _ := bytes.Cut(p.row, []byte(`},"coseHex":"`))
+	digits, _, found := bytes.Cut(rest, []byte(`"`))
+	if !found {
+		return c.at.fault(decisions, errSpelling)
 	}
-	if err = json.Unmarshal(row, &signed); err == nil {
-		stored.Signed, err = decodeHex(signed.COSEHex)
+	if p.Signed, err = decodeHex(digits); err != nil {
+		return c.at.fault(decisions, err)
 	}
-	if err != nil {
-		return stored, nil, c.fault(decisions, err)
-	}
-	stored.Context, err = c.line(contexts)
-	return stored, row, err
+	p.Context, err = c.line(contexts)
+	return err
 }
 
 // Entries streams the entries, and holds all that is readable in the bundle against
 // their signed bytes. An error ends it.
 func (b *Bundle) Entries() iter.Seq2[record.Stored, error] {
 	return func(yield func(record.Stored, error) bool) {
-		if err := b.walk(func(_ place, stored record.Stored) bool { return yield(stored, nil) }); err != nil {
-			yield(record.Stored{}, err)
-		}
-	}
-}
-
-func (b *Bundle) walk(visit func(place, record.Stored) bool) error {
-	c, keyPEM := cursor{Bundle: b}, ""
-	for n := range b.Manifest.Entries {
-		at := c.at
-		stored, row, err := c.next()
-		if err != nil {
-			return err
-		}
-		if n == 0 {
-			if keyPEM, err = b.checkGenesis(stored); err != nil {
-				return c.fault(entries, err)
+		for p, err := range b.walk() {
+			if !yield(p.Stored, err) {
+				return
 			}
 		}
-		if row != nil {
-			if err := checkRow(row, stored.Signed, keyPEM); err != nil {
-				return c.fault(decisions, err)
+	}
+}
+
+func (b *Bundle) walk() iter.Seq2[piece, error] {
+	var keyPEM string
+	pieces := func(yield func(piece, error) bool) {
+		c := cursor{Bundle: b}
+		for n := range b.Manifest.Entries {
+			p, err := c.next()
+			if err == nil && n == 0 {
+				keyPEM, err = b.checkGenesis(p)
+			}
+			if !yield(p, err) {
+				return
 			}
 		}
-		if !visit(at, stored) {
-			return nil
+		for stream := range streams {
+			if _, err := c.line(stream); !errors.Is(err, errNoLine) {
+				yield(piece{}, c.at.fault(stream, fmt.Errorf("it lies past the %d entries that %s states", b.Manifest.Entries, manifestFile)))
+				return
+			}
 		}
 	}
-	for stream := range streams {
-		if _, err := c.line(stream); !errors.Is(err, errNoLine) {
-			return c.fault(stream, fmt.Errorf("it lies past the %d entries that %s states", b.Manifest.Entries, manifestFile))
+	return spread.Over(pieces, piece.size, func(p piece) (_ piece, err error) {
+		if p.row != nil {
+			if p.decision, err = checkRow(p.row, p.Signed, keyPEM); err != nil {
+				return piece{}, p.end.fault(decisions, err)
+			}
 		}
-	}
-	return nil
+		return p, nil
+	})
 }
 
-func (b *Bundle) checkGenesis(first record.Stored) (keyPEM string, err error) {
-	entry, err := record.Parse(first.Signed)
+func (b *Bundle) checkGenesis(first piece) (keyPEM string, err error) {
+	origin, keyPEM, err := readGenesis(first.Stored)
+	if err == nil && origin != b.Manifest.Origin {
+		err = fmt.Errorf("the ledger is %.200q, and %s says %.200q", origin, manifestFile, b.Manifest.Origin)
+	}
 	if err != nil {
-		return "", err
+		return "", first.end.fault(entries, err)
 	}
-	genesis, err := entry.Genesis()
-	if err != nil {
-		return "", err
-	}
-	if genesis.Origin != b.Manifest.Origin {
-		return "", fmt.Errorf("the ledger is %.200q, and %s says %.200q", genesis.Origin, manifestFile, b.Manifest.Origin)
-	}
-	return string(genesis.Keys.Record.PEM()), nil
+	return keyPEM, nil
 }
 
-func checkRow(row, signed []byte, keyPEM string) error {
+func checkRow(row, signed []byte, keyPEM string) (*record.Decision, error) {
 	entry, err := record.Parse(signed)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if entry.Decision == nil {
-		return errors.New("its coseHex is no decision")
+		return nil, errors.New("its coseHex is no decision")
 	}
 	if want, err := encodeDecision(signed, entry.Decision, keyPEM); err != nil || !bytes.Equal(row, want) {
-		return errors.New("what it shows is not what its coseHex signs, under the record key of the genesis")
+		return nil, errors.New("what it shows is not what its coseHex signs, under the record key of the genesis")
 	}
-	return nil
+	return entry.Decision, nil
 }

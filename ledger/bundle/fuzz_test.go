@@ -9,6 +9,7 @@ import (
 
 	"verax/checkpoint"
 	"verax/ledger/record"
+	"verax/ledger/verify"
 )
 
 // exported writes a bundle, and gives the text of each file.
@@ -39,8 +40,10 @@ func exported(t testing.TB, withArguments bool, list []record.Stored) (dir strin
 func FuzzBundle(f *testing.F) {
 	key, some := checkpoint.GenerateKey(), record.Sum(nil)
 	genesis, _ := (&record.Control{Action: &record.Genesis{Origin: "o", Format: record.Format}}).Payload()
-	decision, _ := (&record.Decision{Tool: "t", RequestHash: some, PolicyHash: some, Verdict: record.Deny}).Payload()
-	context, _ := (&record.Context{}).Bytes()
+	empty, _ := record.ParseArguments([]byte("{}"))
+	hashes := empty.Hashes("t")
+	context, _ := (&record.Context{ArgumentsKept: true, ArgumentsHash: hashes.Exact}).Bytes()
+	decision, _ := (&record.Decision{Tool: "t", RequestHash: hashes.Request, PolicyHash: some, InputsHash: record.Sum(context), Verdict: record.Deny}).Payload()
 	first, second := checkpoint.NewSealer(key, record.ControlType).Seal(genesis), checkpoint.NewSealer(key, record.DecisionType).Seal(decision)
 	dir, seed := exported(f, true, []record.Stored{{Signed: first}, {Index: 1, Signed: second, Context: context, Arguments: []byte("{}")}})
 	manifest, list, rows := seed[manifestFile], seed[streamFiles[entries]], seed[streamFiles[decisions]]
@@ -65,7 +68,7 @@ func FuzzBundle(f *testing.F) {
 		defer b.Close()
 		var read []record.Stored
 		for stored, err := range b.Entries() {
-			if _, unfit := record.Parse(stored.Signed); err != nil || unfit != nil {
+			if entry, unfit := record.Parse(stored.Signed); err != nil || unfit != nil || verify.Inputs(stored, entry) != nil {
 				return
 			}
 			read = append(read, stored)
@@ -78,6 +81,23 @@ func FuzzBundle(f *testing.F) {
 			if again[name] != text {
 				t.Fatalf("accepted a second spelling of %s: %q", name, again[name])
 			}
+		}
+	})
+}
+
+func FuzzADecisionsLineIsInExactForm(f *testing.F) {
+	f.Add("tool", int64(0))
+	f.Add("<\"&\\/>\x00\x1f\x7f\b\n\u2028é😀", int64(1<<53-1))
+	f.Fuzz(func(t *testing.T, text string, atMs int64) {
+		sum := func(n byte) record.Hash { return record.Sum([]byte{n}) }
+		d := &record.Decision{
+			Decider: "d" + text, Tool: text, RequestHash: sum(1), PolicyHash: sum(2), InputsHash: sum(3), Verdict: record.Allow,
+			Reason: "r" + text, Ref: "f" + text, EffectHash: sum(4), AtMs: atMs, Nonce: "n" + text, Prev: sum(5), EffectClass: "c" + text,
+		}
+		got, err := encodeDecision([]byte{1}, d, "key\n")
+		want, wantErr := encode(map[string]any{"claims": d.Claims(), "coseHex": "01", "encoding": "cose", "publicKeyPem": "key\n"})
+		if (err == nil) != (wantErr == nil) || err == nil && string(got) != string(want) {
+			t.Errorf("got %s, %v; want %s, %v", got, err, want, wantErr)
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"iter"
@@ -46,30 +47,34 @@ func (s storedHashes) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 // View reads the bundle once through.
 func (b *Bundle) View() (*View, error) {
 	v := &View{bundle: b, refs: map[uuid.UUID]ledger.Position{}, mentions: map[uuid.UUID][]int64{}, controls: map[string][]int64{}}
-	var failed error
-	err := b.walk(func(at place, stored record.Stored) bool {
-		if err := v.add(at, stored); err != nil {
-			failed = fmt.Errorf("entry %d: %w", stored.Index, err)
+	for p, err := range b.walk() {
+		if err != nil {
+			return nil, err
 		}
-		return failed == nil
-	})
-	return v, cmp.Or(failed, err)
+		if err := v.add(p); err != nil {
+			return nil, fmt.Errorf("entry %d: %w", p.Index, err)
+		}
+	}
+	return v, nil
 }
 
-func (v *View) add(at place, stored record.Stored) error {
-	index, whole := stored.Index, !v.bundle.Manifest.IsExcerpt()
+func (v *View) add(p piece) (err error) {
+	index, whole := p.Index, !v.bundle.Manifest.IsExcerpt()
 	if index < v.Size() || whole && index > v.Size() {
 		return fmt.Errorf("it comes where entry %d is due", v.Size())
 	}
-	v.places = append(v.places, located{index, at})
+	v.places = append(v.places, located{index, p.start})
 	if whole {
-		hashes, err := tlog.StoredHashes(index, stored.Signed, v.hashes)
+		hashes, err := tlog.StoredHashes(index, p.Signed, v.hashes)
 		if err != nil {
 			return err
 		}
 		v.hashes = append(v.hashes, hashes...)
 	}
-	entry, err := record.Parse(stored.Signed)
+	entry := record.Entry{Decision: p.decision}
+	if p.decision == nil {
+		entry, err = record.Parse(p.Signed)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -91,7 +96,10 @@ func (v *View) add(at place, stored record.Stored) error {
 			return fmt.Errorf("its ref: %w", err)
 		}
 		v.refs[ref] = ledger.Position{Decision: index}
-		if context, err := record.ParseContext(stored.Context); err == nil && context.Hold != uuid.Nil {
+		if !bytes.Contains(p.Context, []byte(`"hold":`)) { // a context has one spelling
+			break
+		}
+		if context, err := record.ParseContext(p.Context); err == nil && context.Hold != uuid.Nil {
 			v.mentions[context.Hold] = append(v.mentions[context.Hold], index)
 		}
 	}
@@ -131,7 +139,7 @@ func (v *View) read(places iter.Seq2[int, located]) iter.Seq2[record.Stored, err
 			if c.at != next.at {
 				c = cursor{Bundle: v.bundle, at: next.at}
 			}
-			if stored, _, err := c.next(); !yield(stored, err) || err != nil {
+			if p, err := c.next(); !yield(p.Stored, err) || err != nil {
 				return
 			}
 		}

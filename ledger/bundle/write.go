@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -15,6 +14,7 @@ import (
 
 	"verax/checkpoint/durable"
 	"verax/ledger"
+	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -31,7 +31,8 @@ type Contents struct {
 	Proofs []verify.Proof
 }
 
-// Write makes the directory path, which must not exist. It appears whole or not at all.
+// Write makes the directory path, which must not exist. It appears whole or not at all,
+// and not if a context, or arguments that are wanted, are not those that were signed.
 func Write(path string, contents Contents) (Manifest, error) {
 	path = filepath.Clean(path)
 	if exists(path) {
@@ -77,12 +78,18 @@ func (w *writer) fill(c Contents) error {
 		}
 		w.files[name] = &output{bufio.NewWriterSize(file, 64<<10), file}
 	}
-	for stored, err := range c.Entries {
+	size := func(s record.Stored) int { return 4*len(s.Signed) + len(s.Context) + len(s.Arguments) }
+	for lines, err := range spread.Over(w.counting(c.Entries), size, w.encode) {
 		if err != nil {
 			return err
 		}
-		if err := w.add(stored); err != nil {
-			return fmt.Errorf("entry %d: %w", stored.Index, err)
+		for stream, line := range lines {
+			if line == nil {
+				continue
+			}
+			if err := w.files[streamFiles[stream]].line(line); err != nil {
+				return err
+			}
 		}
 	}
 	_, err := w.files[checkpointFile].Write(c.Checkpoint)
@@ -95,34 +102,51 @@ func (w *writer) fill(c Contents) error {
 	return errors.Join(err, writeValue(w.files[manifestFile], w.manifest))
 }
 
-func (w *writer) add(stored record.Stored) error {
+// counting counts the entries, and takes the origin and key from the first.
+func (w *writer) counting(all iter.Seq2[record.Stored, error]) iter.Seq2[record.Stored, error] {
+	return func(yield func(record.Stored, error) bool) {
+		for stored, err := range all {
+			if w.manifest.Entries++; err == nil && w.manifest.Entries == 1 {
+				if w.manifest.Origin, w.keyPEM, err = readGenesis(stored); err != nil {
+					err = fmt.Errorf("entry %d: %w", stored.Index, err)
+				}
+			}
+			if !yield(stored, err) {
+				return
+			}
+		}
+	}
+}
+
+// encode gives an entry's line for each stream in which it has one.
+func (w *writer) encode(stored record.Stored) (lines [streams][]byte, err error) {
 	entry, err := record.Parse(stored.Signed)
 	if err != nil {
-		return err
+		return lines, fmt.Errorf("entry %d: %w", stored.Index, err)
 	}
-	if w.manifest.Entries++; w.manifest.Entries == 1 {
-		genesis, err := entry.Genesis()
-		if err != nil {
-			return err
+	if !w.manifest.Arguments {
+		stored.Arguments = nil // not worth hashing
+	}
+	// The tree covers neither a context nor arguments.
+	for _, problem := range verify.Inputs(stored, entry) {
+		if w.manifest.Arguments || problem.Check != verify.ArgumentsBinding {
+			return lines, errors.New(problem.Detail())
 		}
-		w.manifest.Origin, w.keyPEM = genesis.Origin, string(genesis.Keys.Record.PEM())
 	}
-	stream := func(which int) *output { return w.files[streamFiles[which]] }
-	if entry.Decision == nil {
-		return writeValue(stream(entries), entryLine{COSEHex: hex.EncodeToString(stored.Signed), Entry: stored.Index})
-	}
-	if _, err := record.ParseContext(stored.Context); err != nil {
-		return fmt.Errorf("its context: %w", err)
-	}
-	row, err := encodeDecision(stored.Signed, entry.Decision, w.keyPEM)
-	if err != nil {
-		return err
-	}
-	line := entryLine{Arguments: w.manifest.Arguments && len(stored.Arguments) > 0, Entry: stored.Index}
+	line := entryLine{Arguments: len(stored.Arguments) > 0, Entry: stored.Index}
 	if line.Arguments {
-		err = stream(arguments).line(stored.Arguments)
+		lines[arguments] = stored.Arguments
 	}
-	return errors.Join(err, writeValue(stream(entries), line), stream(decisions).line(row), stream(contexts).line(stored.Context))
+	if entry.Decision == nil {
+		line.COSEHex = hex.EncodeToString(stored.Signed)
+	} else {
+		lines[contexts] = stored.Context
+		if lines[decisions], err = encodeDecision(stored.Signed, entry.Decision, w.keyPEM); err != nil {
+			return lines, fmt.Errorf("entry %d: %w", stored.Index, err)
+		}
+	}
+	lines[entries], err = encode(line)
+	return lines, err
 }
 
 func writeValue[T any](to *output, value T) error {
@@ -134,9 +158,6 @@ func writeValue[T any](to *output, value T) error {
 }
 
 func (o *output) line(text []byte) error {
-	if bytes.ContainsAny(text, "\r\n") {
-		return errors.New("what lies beside it is not in exact form")
-	}
 	_, _ = o.Write(text) // the next write repeats the error
 	return o.WriteByte('\n')
 }
