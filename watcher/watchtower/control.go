@@ -13,7 +13,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/checkpoint/socket"
-	"verax/watcher/watchtower/store"
 )
 
 const (
@@ -47,7 +46,7 @@ func (d Dir) Do(ctx context.Context, dsn string, request Request) (reply Reply, 
 		if account, err := user.Current(); err == nil {
 			by = account.Username
 		}
-		reply, err = operator{bodies, by, dsn != ""}.do(ctx, request)
+		reply, err = operator{bodies, by, dsn != "", nil}.do(ctx, request)
 		return errors.Join(err, bodies.Close())
 	})
 	return reply, err
@@ -74,7 +73,7 @@ func (d Dir) ask(ctx context.Context, request Request) (Reply, error) {
 	return answer.Reply, nil
 }
 
-func answerOperator(ctx context.Context, bodies store.Store, conn net.Conn, peer socket.Peer) {
+func (t *Tower) answerOperator(ctx context.Context, conn net.Conn, peer socket.Peer) {
 	ctx, cancel := context.WithTimeout(ctx, operatorPatience)
 	defer cancel()
 	_ = conn.SetDeadline(time.Now().Add(operatorPatience))
@@ -86,7 +85,7 @@ func answerOperator(ctx context.Context, bodies store.Store, conn net.Conn, peer
 	var answer envelope
 	err := json.UnmarshalDecode(jsontext.NewDecoder(io.LimitReader(conn, maxRequestBytes)), &request, json.RejectUnknownMembers(true))
 	if err == nil {
-		answer.Reply, err = operator{bodies, by, true}.do(ctx, request)
+		answer.Reply, err = operator{t.store, by, true, t.early}.do(ctx, request)
 	}
 	if err != nil {
 		answer.Error = err.Error()

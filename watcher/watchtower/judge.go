@@ -44,8 +44,8 @@ type hearing struct {
 func (t *Tower) Watch(ctx context.Context) error {
 	// Apart, so that a long sweep is not taken for a stall.
 	loops, ctx := errgroup.WithContext(ctx)
-	loops.Go(func() error { t.repeat(ctx, "the watch clock", t.tick); return nil })
-	loops.Go(func() error { t.repeat(ctx, "judging silence", t.sweep); return nil })
+	loops.Go(func() error { t.repeat(ctx, "the watch clock", t.tick, t.early); return nil })
+	loops.Go(func() error { t.repeat(ctx, "judging silence", t.sweep, nil); return nil })
 	loops.Go(func() error {
 		select {
 		case err := <-t.broken:
@@ -68,7 +68,7 @@ func (t *Tower) Watching() bool {
 }
 
 // repeat logs only when step starts or stops failing.
-func (t *Tower) repeat(ctx context.Context, what string, step func(context.Context) error) {
+func (t *Tower) repeat(ctx context.Context, what string, step func(context.Context) error, early <-chan struct{}) {
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	for failing := false; ctx.Err() == nil; {
@@ -83,6 +83,7 @@ func (t *Tower) repeat(ctx context.Context, what string, step func(context.Conte
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
+		case <-early:
 		}
 	}
 }

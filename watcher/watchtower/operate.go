@@ -46,6 +46,8 @@ type operator struct {
 	name  string
 	// shared is whether a tower could have the store open as well.
 	shared bool
+	// early is that of the tower in this process, if there is one.
+	early chan<- struct{}
 }
 
 func (o operator) do(ctx context.Context, r Request) (reply Reply, err error) {
@@ -118,7 +120,11 @@ func (o operator) enroll(ctx context.Context, roster []Enrolment, now watcher.In
 
 // watching waits to see the watch clock move.
 func (o operator) watching(ctx context.Context, start watcher.Instant) bool {
-	for deadline := time.Now().Add(2 * moment); o.shared && time.Now().Before(deadline); time.Sleep(tickEvery / 4) {
+	select {
+	case o.early <- struct{}{}:
+	default:
+	}
+	for began := time.Now(); o.shared && time.Since(began) < 2*moment; time.Sleep(min(time.Since(began)+time.Millisecond, tickEvery/4)) {
 		if steady, err := o.store.Clock(ctx); err == nil && steady > start.Steady {
 			return true
 		}

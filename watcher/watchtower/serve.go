@@ -88,7 +88,7 @@ func Serve(ctx context.Context, o Options) (err error) {
 	group.Go(func() error { return serveHTTP(ctx, private, page, o.Log) })
 	group.Go(func() error { return tower.Watch(ctx) })
 	group.Go(func() error {
-		control.Serve(ctx, func(conn net.Conn, peer socket.Peer) { answerOperator(ctx, bodies, conn, peer) })
+		control.Serve(ctx, func(conn net.Conn, peer socket.Peer) { tower.answerOperator(ctx, conn, peer) })
 		return nil
 	})
 	group.Go(func() error {

@@ -31,6 +31,8 @@ type Tower struct {
 	hearing  hearing
 	// broken takes the failure that ends Watch.
 	broken chan error
+	// early asks for a tick of the watch clock before it is due.
+	early chan struct{}
 
 	originsMu sync.Mutex
 	origins   map[[sha256.Size]byte]string
@@ -38,7 +40,10 @@ type Tower struct {
 
 // New gives a tower that judges nothing until Watch is called.
 func New(bodies store.Store, cosigner *checkpoint.Cosigner, rules fleet.Rules, log *slog.Logger) *Tower {
-	return &Tower{store: bodies, cosigner: cosigner, rules: rules, log: log, broken: make(chan error, 1), origins: map[[sha256.Size]byte]string{}}
+	return &Tower{
+		store: bodies, cosigner: cosigner, rules: rules, log: log,
+		broken: make(chan error, 1), early: make(chan struct{}, 1), origins: map[[sha256.Size]byte]string{},
+	}
 }
 
 func readClock(ctx context.Context, bodies store.Store) (watcher.Instant, error) {
