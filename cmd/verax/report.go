@@ -36,12 +36,15 @@ func (r *reporter) report(value any, lines ...string) error {
 
 // reportEach prints a list, with an item on each line.
 func reportEach[T any](r *reporter, items []T, line func(T) string) error {
+	out := bufio.NewWriter(r.cmd.OutOrStdout())
 	for _, item := range items {
-		if err := r.report(item, line(item)); err != nil {
+		if !r.asJSON {
+			_, _ = fmt.Fprintln(out, cli.Visible(line(item))) // Flush repeats the error
+		} else if err := cli.PrintJSON(out, item); err != nil {
 			return err
 		}
 	}
-	return nil
+	return out.Flush()
 }
 
 // reportNone stands for an empty list, which in JSON has no lines.

@@ -12,6 +12,13 @@ import (
 // character that a terminal or a page would obey or hide, so that s
 // cannot forge a line.
 func Text(s string) string {
+	plain := 0
+	for plain < len(s) && isPlain(rune(s[plain])) {
+		plain++
+	}
+	if plain == len(s) {
+		return s
+	}
 	var out strings.Builder
 	for len(s) > 0 {
 		r, size := utf8.DecodeRuneInString(s)
@@ -29,10 +36,13 @@ func Text(s string) string {
 // Hidden reports whether r draws nothing, or changes how other characters are drawn.
 func Hidden(r rune) bool {
 	if r < utf8.RuneSelf {
-		return !unicode.IsPrint(r)
+		return !isPlain(r)
 	}
 	// Some letters, marks and symbols count as printable yet draw nothing.
 	const brailleBlank = '\u2800'
 	return !unicode.IsPrint(r) || r == brailleBlank ||
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
 }
+
+// isPlain reports whether r is printable ASCII.
+func isPlain(r rune) bool { return ' ' <= r && r <= '~' }
