@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -34,7 +35,7 @@ func (x *exchange) answer(a gate.Answer) {
 	case result == nil:
 		result = ownResult(string(a.Effect.Outcome)+":"+ref, a.Effect.Problem, a.Effect.Outcome != record.OK)
 	}
-	x.send(http.StatusOK, x.appendResult(x.envelope(len(result)).Name("result"), result, ref))
+	x.sendResult(result, ref)
 }
 
 // statusOf gives the HTTP status under which a tool's JSON-RPC error is passed on.
@@ -69,28 +70,33 @@ func ownResult(code, sentence string, isError bool) []byte {
 		rawjson.AppendString(nil, code), rawjson.AppendString(nil, sentence), isError)
 }
 
-// appendResult copies a result, which is a well-formed object, and adds the ref.
-// A tool cannot set that itself.
-func (x *exchange) appendResult(to, result []byte, ref string) []byte {
-	out, meta := rawjson.Begin(to), rawjson.Begin(make([]byte, 0, 64))
+// sendResult passes on a result, which is a well-formed object, and adds the ref.
+// A tool cannot set that itself. Large values are sent from where they lie.
+func (x *exchange) sendResult(result []byte, ref string) {
+	out, meta := rawjson.Begin(x.envelope(min(len(result), smallAnswer)).Name("result")), rawjson.Begin(make([]byte, 0, 64))
+	pieces, done := make([][]byte, 0, 3), 0
 	for name, value := range rawjson.Members(result) {
 		switch {
 		case string(name) == "resultType" && x.modern():
 			// Only finished results come here, whatever an older server meant by this key.
-		case string(name) != "_meta":
-			out = out.Add(string(name), value)
-		default:
+		case string(name) == "_meta":
 			for name, value := range rawjson.Members(value) {
 				if string(name) != refKey {
 					meta = meta.Add(string(name), value)
 				}
 			}
+		case len(value) > smallAnswer:
+			out = out.Name(string(name))
+			pieces, done = append(pieces, out[done:], value), len(out)
+		default:
+			out = out.Add(string(name), value)
 		}
 	}
 	if x.modern() {
 		out = out.AddString("resultType", "complete")
 	}
-	return out.Add("_meta", meta.AddString(refKey, ref).End()).End()
+	response := rawjson.Object(out.Add("_meta", meta.AddString(refKey, ref).End()).End()).End()
+	x.sendPieces(http.StatusOK, append(pieces, response[done:])...)
 }
 
 // envelope begins a response with room for so many more bytes.
@@ -102,18 +108,25 @@ func (x *exchange) envelope(room int) rawjson.Object {
 	return rawjson.Begin(make([]byte, 0, room+len(id)+128)).AddString("jsonrpc", mcp.JSONRPC_VERSION).Add("id", id)
 }
 
-func (x *exchange) send(status int, response rawjson.Object) {
-	body := response.End()
-	x.hold(len(body))
+func (x *exchange) send(status int, response rawjson.Object) { x.sendPieces(status, response.End()) }
+
+func (x *exchange) sendPieces(status int, body ...[]byte) {
+	size := 0
+	for _, piece := range body {
+		size += len(piece)
+	}
+	x.hold(size)
 	if x.streaming {
-		x.sendEvent(body)
+		x.sendEvent(slices.Concat(body...))
 		return
 	}
 	header := x.w.Header()
 	header["Content-Type"] = jsonType
-	header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	header["Content-Length"] = []string{strconv.Itoa(size)}
 	x.w.WriteHeader(status)
-	_, _ = x.w.Write(body) // the ledger has the outcome, whether or not the caller hears it
+	for _, piece := range body {
+		_, _ = x.w.Write(piece) // the ledger has the outcome, whether or not the caller hears it
+	}
 }
 
 var jsonType = []string{"application/json"}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -75,8 +76,18 @@ type CallHashes struct {
 	Exact   Hash // of the arguments alone, with numbers as written
 }
 
+// worthACore is the size from which hashing takes longer than waking another thread.
+const worthACore = 128 << 10
+
 // Hashes gives the hashes of a call to tool with these arguments.
 func (a Arguments) Hashes(tool string) CallHashes {
+	var hashes CallHashes
+	var beside sync.WaitGroup
+	if len(a.Exact) < worthACore {
+		hashes.Exact = Sum(a.Exact)
+	} else {
+		beside.Go(func() { hashes.Exact = Sum(a.Exact) })
+	}
 	// Both objects begin with the arguments, so those are hashed once.
 	request := sha256.New()
 	request.Write([]byte(`{"arguments":`))
@@ -84,10 +95,10 @@ func (a Arguments) Hashes(tool string) CallHashes {
 	effect, _ := request.(hash.Cloner).Clone() // SHA-256 can always be cloned
 
 	name, _ := jsontext.AppendQuote(nil, tool)
-	hashes := CallHashes{Exact: Sum(a.Exact)}
 	request.Write(append(append([]byte(`,"name":`), name...), '}'))
 	request.Sum(hashes.Request[:0])
 	effect.Write(append(append([]byte(`,"tool":`), name...), '}'))
 	effect.Sum(hashes.Effect[:0])
+	beside.Wait()
 	return hashes
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 
@@ -41,10 +42,13 @@ type Effects struct {
 
 // SumResult hashes a tool's well-formed answer: in its RFC 8785 form, or as it came if it has none.
 func SumResult(result []byte) Hash {
-	if survey, err := rawjson.NewSurvey(result, rawjson.AnyDepth); err == nil {
-		return Sum(survey.Canonical())
+	survey, err := rawjson.NewSurvey(result, rawjson.AnyDepth)
+	if err != nil {
+		return Sum(result)
 	}
-	return Sum(result)
+	h := sha256.New()
+	survey.Hash(h)
+	return Hash(h.Sum(nil))
 }
 
 // Check applies the rules for one row.

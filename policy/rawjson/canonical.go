@@ -3,6 +3,7 @@ package rawjson
 import (
 	"bytes"
 	"cmp"
+	"hash"
 	"math"
 	"strconv"
 
@@ -15,15 +16,24 @@ func (s *Survey) Canonical() []byte { return s.write(s.Rounds) }
 // Exact gives the RFC 8785 form, but with numbers as written.
 func (s *Survey) Exact() []byte { return s.write(false) }
 
+// Hash adds the RFC 8785 form to a hash, without holding all of it.
+func (s *Survey) Hash(h hash.Hash) {
+	w := writer{Walk(s.walker.text), s.unsorted, s.Rounds, h}
+	h.Write(w.value(make([]byte, 0, min(len(w.text), 2*spillBytes))))
+}
+
 func (s *Survey) write(round bool) []byte {
-	w := writer{Walk(s.walker.text), s.unsorted, round}
+	w := writer{Walk(s.walker.text), s.unsorted, round, nil}
 	return w.value(make([]byte, 0, len(w.text)))
 }
+
+const spillBytes = 8 << 10
 
 type writer struct {
 	Walker
 	unsorted map[int][]int
 	round    bool
+	spill    hash.Hash // unless nil, takes the output whenever there is much
 }
 
 func (w *writer) value(to []byte) []byte {
@@ -44,6 +54,11 @@ func (w *writer) value(to []byte) []byte {
 		text, _ := Unquote(token)
 		to, _ = jsontext.AppendQuote(to, text) // the survey has found it to be Unicode
 		return to
+	}
+	if w.spill != nil && len(to)+len(token) > spillBytes {
+		w.spill.Write(to)
+		w.spill.Write(token)
+		return to[:0]
 	}
 	return append(to, token...)
 }

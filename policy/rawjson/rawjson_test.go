@@ -2,6 +2,7 @@ package rawjson
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -59,6 +60,10 @@ func disagreement(text []byte) error {
 	if err := canonical.Canonicalize(); err != nil {
 		return err
 	}
+	hash := sha256.New()
+	if survey.Hash(hash); [sha256.Size]byte(hash.Sum(nil)) != sha256.Sum256(canonical) {
+		return fmt.Errorf("%q does not hash as %q", text, []byte(canonical))
+	}
 	if !bytes.Equal(survey.Exact(), exact) || !bytes.Equal(survey.Canonical(), canonical) || survey.Rounds == bytes.Equal(exact, canonical) {
 		return fmt.Errorf("%q gives %q and %q, want %q and %q", text, survey.Exact(), survey.Canonical(), exact, []byte(canonical))
 	}
@@ -68,6 +73,7 @@ func disagreement(text []byte) error {
 func FuzzSurvey(f *testing.F) {
 	f.Add([]byte(`{"z":[12.50,-0,1e21,-1e999,1e-999,9007199254740993], "\ud83d\ude00":{"b":"\\u\/\u001f\n","a":{}},"\ufb33":[]}`))
 	f.Add([]byte(`{"a":1,"b":"\ud800","\u0061":2}`))
+	f.Add(fmt.Appendf(nil, `{"b":"%s","a":[%s1.0]}`, strings.Repeat("long", spillBytes), strings.Repeat(`{"z":"\/","y":0},`, spillBytes)))
 	f.Add([]byte(`{"b":[{"x"],"a":"\`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if err := disagreement(text); err != nil {
