@@ -10,21 +10,13 @@ import (
 
 const cosignedPrefix = "cosigned/"
 
-// Cosigned is the newest head that one watcher has cosigned.
-type Cosigned struct {
-	Role record.Role            `json:"role"`
-	Key  checkpoint.VerifierKey `json:"key"`
-	// Checkpoint holds the body's signature and the watcher's.
-	Checkpoint string `json:"checkpoint"`
-}
-
 // Cosigned gives what each watcher has last cosigned. The signatures are not checked again.
-func (v *View) Cosigned() (all []Cosigned, err error) {
+func (v *View) Cosigned() (all []record.Cosigned, err error) {
 	for state, err := range v.States(cosignedPrefix) {
 		if err != nil {
 			return nil, err
 		}
-		cosigned, err := Decode[Cosigned](state)
+		cosigned, err := Decode[record.Cosigned](state)
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +34,7 @@ func (l *Ledger) KeepCosignature(ctx context.Context, role record.Role, key chec
 	}
 	name := fmt.Sprintf("%s%s/%s", cosignedPrefix, role, key.ID())
 	return l.Update(ctx, func(tx *Tx) error {
-		if old, _ := Load[Cosigned](tx, name); old != nil { // one that cannot be read is replaced
+		if old, _ := Load[record.Cosigned](tx, name); old != nil { // one that cannot be read is replaced
 			if held, _ := checkpoint.ParseHead([]byte(old.Checkpoint)); held.Size >= head.Size {
 				return nil
 			}
@@ -50,7 +42,7 @@ func (l *Ledger) KeepCosignature(ctx context.Context, role record.Role, key chec
 		if err := NoteWatcher(tx, role, key); err != nil {
 			return err
 		}
-		return Store(tx, name, &Cosigned{role, cosignature.By, string(head.Signed) + string(cosignature.Line)})
+		return Store(tx, name, &record.Cosigned{Role: role, Key: cosignature.By, Checkpoint: string(head.Signed) + string(cosignature.Line)})
 	})
 }
 

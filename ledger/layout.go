@@ -118,23 +118,16 @@ func decodeEntry(index int64, value []byte) (record.Stored, error) {
 	return e, nil
 }
 
-// A Position says where the entries of one call are.
-type Position struct {
-	Decision int64
-	// Effects is the entry that holds the call's row, or 0 if there is none.
-	Effects int64
-}
-
-func (p Position) encode() []byte {
+func encodePosition(p record.Position) []byte {
 	return binary.AppendVarint(binary.AppendVarint(nil, p.Decision), p.Effects)
 }
 
-func decodePosition(value []byte) (p Position, err error) {
+func decodePosition(value []byte) (p record.Position, err error) {
 	var n, m int
 	if p.Decision, n = binary.Varint(value); n > 0 {
 		p.Effects, m = binary.Varint(value[n:])
 	}
-	if m <= 0 || !bytes.Equal(p.encode(), value) {
+	if m <= 0 || !bytes.Equal(encodePosition(p), value) {
 		return p, fmt.Errorf("the ref index holds a damaged value, %x", value)
 	}
 	return p, nil

@@ -98,7 +98,7 @@ func TestReopeningGoesOnFromTheEnd(t *testing.T) {
 		if _, entry, err := l.View().Entry(next.Index); err != nil || entry.Decision.Prev != last.Hash {
 			t.Fatalf("round %d: the chain is broken (%v)", round, err)
 		}
-		if position, _, _ := l.View().Find(last.Ref); round > 0 && position != (Position{last.Index, last.Index + 1}) {
+		if position, _, _ := l.View().Find(last.Ref); round > 0 && position != (record.Position{Decision: last.Index, Effects: last.Index + 1}) {
 			t.Fatalf("the index says %v", position)
 		}
 		last = next

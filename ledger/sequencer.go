@@ -253,7 +253,7 @@ func (s *sequencer) fill(batch *pebble.Batch, tx *Tx) {
 			}
 		})
 		if e.Context != nil {
-			set(refKey(e.ref), Position{Decision: e.Index}.encode())
+			set(refKey(e.ref), encodePosition(record.Position{Decision: e.Index}))
 		}
 		if e.action != "" {
 			set(controlKey(e.action, e.Index), nil)
@@ -265,7 +265,7 @@ func (s *sequencer) fill(batch *pebble.Batch, tx *Tx) {
 			set(numberKey(tableOpen, e.Index), nil)
 		}
 		for _, row := range e.closes {
-			set(refKey(row.Allow.Ref), Position{row.Allow.Index, e.Index}.encode())
+			set(refKey(row.Allow.Ref), encodePosition(record.Position{Decision: row.Allow.Index, Effects: e.Index}))
 			// Set once and deleted once, the pair vanishes at the next flush.
 			_ = batch.SingleDelete(numberKey(tableOpen, row.Allow.Index), nil)
 		}

@@ -58,7 +58,8 @@ func Read(site Site) (*Snapshot, error) {
 func (s *Snapshot) open() error {
 	fuse := newFuse()
 	options := storeOptions(s.files, fuse)
-	options.ReadOnly = true
+	// A reader mostly passes through once, so a cache does little for it.
+	options.ReadOnly, options.CacheSize = true, 8<<20
 	db, err := fuse.open(s.files.dir, options)
 	if err != nil {
 		s.files.close()

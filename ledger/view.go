@@ -101,22 +101,14 @@ func (v *View) Entry(index int64) (record.Stored, record.Entry, error) {
 func (v *View) Genesis() (*record.Genesis, error) { return Range(v.Entries).Genesis() }
 
 // Find looks a ref up in the index.
-func (v *View) Find(ref uuid.UUID) (position Position, found bool, err error) {
+func (v *View) Find(ref uuid.UUID) (position record.Position, found bool, err error) {
 	value, err := v.get(refKey(ref))
 	if value == nil {
-		return Position{}, false, err
+		return record.Position{}, false, err
 	}
 	position, err = decodePosition(value)
 	position, found = position.Within(v.size)
 	return position, found && err == nil, err
-}
-
-// Within gives the position as it was when there were size entries, and whether there was one.
-func (p Position) Within(size int64) (Position, bool) {
-	if p.Effects >= size {
-		p.Effects = 0
-	}
-	return p, p.Decision < size
 }
 
 // Mentions gives the indexes of the later entries about a hold, oldest first.

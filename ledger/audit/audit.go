@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/google/uuid"
-
 	"verax/ledger"
 	"verax/ledger/bundle"
 	"verax/ledger/jsonl"
@@ -61,11 +59,8 @@ func openEvidence(path string) (*Source, error) {
 		return nil, err
 	}
 	return &Source{snapshot: snapshot, evidence: verify.Source{
-		Entries: snapshot.Entries(0, snapshot.Size()), Checkpoint: snapshot.Checkpoint, Cosigned: cosignedInStore(snapshot.View),
-		Find: func(ref uuid.UUID) (verify.Position, bool, error) {
-			position, found, err := snapshot.Find(ref)
-			return verify.Position(position), found, err
-		},
+		Entries: snapshot.Entries(0, snapshot.Size()), Checkpoint: snapshot.Checkpoint, Cosigned: snapshot.View.Cosigned,
+		Find: snapshot.Find,
 	}}, nil
 }
 

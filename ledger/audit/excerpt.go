@@ -10,7 +10,6 @@ import (
 
 	"verax/checkpoint"
 	"verax/ledger/record"
-	"verax/ledger/verify"
 )
 
 // excerpt narrows the contents to one call, and to the cosignatures that cover it.
@@ -27,7 +26,7 @@ func (e *export) excerpt(all *history) error {
 		return err
 	}
 	last := slices.Max(slices.Collect(maps.Keys(call.entries)))
-	e.Cosigned = slices.DeleteFunc(e.Cosigned, func(c verify.Cosigned) bool { return claimedSize([]byte(c.Checkpoint)) <= last })
+	e.Cosigned = slices.DeleteFunc(e.Cosigned, func(c record.Cosigned) bool { return claimedSize([]byte(c.Checkpoint)) <= last })
 	heads := []checkpoint.Head{e.head}
 	for _, cosigned := range e.Cosigned {
 		if _, err := call.take(e.recorded[cosigned.Watcher()]); err != nil {

@@ -78,7 +78,7 @@ func TenantOf(view *ledger.View, ref uuid.UUID) (string, error) {
 	return context.Tenant, nil
 }
 
-func locate(view reader, ref uuid.UUID) (ledger.Position, error) {
+func locate(view reader, ref uuid.UUID) (record.Position, error) {
 	position, found, err := view.Find(ref)
 	if err == nil && !found {
 		err = ErrNotFound
@@ -104,7 +104,7 @@ type explainer struct {
 	examiner verify.Examiner
 	decision *record.Decision
 
-	cosigned    []verify.Cosigned
+	cosigned    []record.Cosigned
 	cosignedErr error // matters only if there is a row
 }
 

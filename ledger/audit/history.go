@@ -11,14 +11,13 @@ import (
 	"verax/ledger"
 	"verax/ledger/bundle"
 	"verax/ledger/record"
-	"verax/ledger/verify"
 )
 
 // A reader finds entries in a store or a bundle. ledger.View says what each method does.
 type reader interface {
 	Entries(from, to int64) iter.Seq2[record.Stored, error]
 	Backward(from, to int64) iter.Seq2[record.Stored, error]
-	Find(ref uuid.UUID) (ledger.Position, bool, error)
+	Find(ref uuid.UUID) (record.Position, bool, error)
 	Mentions(ref uuid.UUID) iter.Seq2[int64, error]
 	Controls(action record.Action, before int64) iter.Seq2[int64, error]
 	Span(since, until time.Time) (from, to int64, err error)
@@ -30,14 +29,14 @@ type history struct {
 	ledger.Range
 	size     int64
 	prove    func(size, index int64) (tlog.RecordProof, error)
-	cosigned func() ([]verify.Cosigned, error)
+	cosigned func() ([]record.Cosigned, error)
 	// withheld is set for a bundle without arguments, and excerpt for one of a single call.
 	withheld, excerpt bool
 }
 
 func storeHistory(view *ledger.View) *history {
 	return &history{
-		reader: view, Range: view.Entries, size: view.Size(), cosigned: cosignedInStore(view),
+		reader: view, Range: view.Entries, size: view.Size(), cosigned: view.Cosigned,
 		prove: func(size, index int64) (tlog.RecordProof, error) { return tlog.ProveRecord(size, index, view) },
 	}
 }
@@ -53,18 +52,8 @@ func bundleHistory(b *bundle.Bundle) (*history, error) {
 	}, nil
 }
 
-func cosignedInStore(view *ledger.View) func() ([]verify.Cosigned, error) {
-	return func() (all []verify.Cosigned, err error) {
-		stored, err := view.Cosigned()
-		for _, cosigned := range stored {
-			all = append(all, verify.Cosigned(cosigned))
-		}
-		return all, err
-	}
-}
-
-func cosignedInBundle(b *bundle.Bundle) func() ([]verify.Cosigned, error) {
-	return func() ([]verify.Cosigned, error) { return b.Cosigned, nil }
+func cosignedInBundle(b *bundle.Bundle) func() ([]record.Cosigned, error) {
+	return func() ([]record.Cosigned, error) { return b.Cosigned, nil }
 }
 
 // upTo hides the entries from size on from Find and mentioning.
@@ -73,7 +62,7 @@ func (h history) upTo(size int64) *history {
 	return &h
 }
 
-func (h *history) Find(ref uuid.UUID) (ledger.Position, bool, error) {
+func (h *history) Find(ref uuid.UUID) (record.Position, bool, error) {
 	position, found, err := h.reader.Find(ref)
 	position, within := position.Within(h.size)
 	return position, found && within, err

@@ -55,7 +55,7 @@ func (s *Source) Keys() (*Keys, error) {
 	keys := []Key{newKey("record", own.Record), newKey("effect", own.Effect), newKey("checkpoint", own.Checkpoint)}
 	for _, watcher := range watchers {
 		key := newKey(string(watcher.action.Role), watcher.action.Key)
-		if i := slices.IndexFunc(cosigned, func(c verify.Cosigned) bool { return c.Watcher() == *watcher.action }); i >= 0 {
+		if i := slices.IndexFunc(cosigned, func(c record.Cosigned) bool { return c.Watcher() == *watcher.action }); i >= 0 {
 			key.Verifier = cosigned[i].Key
 		}
 		keys = append(keys, key)

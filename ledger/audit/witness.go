@@ -31,7 +31,7 @@ func (x *explainer) classify(rows record.Stored) verify.Class {
 	return verify.Self
 }
 
-func (x *explainer) covers(cosigned verify.Cosigned, rows record.Stored) (bool, error) {
+func (x *explainer) covers(cosigned record.Cosigned, rows record.Stored) (bool, error) {
 	head, err := cosigned.Open(x.keys.Checkpoint)
 	// A running body may have stored a head that is newer than the view.
 	if err != nil || head.Size <= rows.Index || head.Size > x.view.size && !x.view.excerpt {

@@ -12,7 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/durable"
-	"verax/ledger"
+	"verax/ledger/record"
 	"verax/ledger/verify"
 )
 
@@ -20,7 +20,7 @@ import (
 type Bundle struct {
 	Manifest   Manifest
 	Checkpoint []byte
-	Cosigned   []verify.Cosigned
+	Cosigned   []record.Cosigned
 	Proofs     []verify.Proof
 
 	files [streams]*os.File
@@ -113,16 +113,14 @@ func (b *Bundle) checkFiles(dir string) error {
 }
 
 func (b *Bundle) readCosigned(dir string) error {
-	lines, err := readValues[ledger.Cosigned](dir, cosignedFile)
+	lines, err := readValues[record.Cosigned](dir, cosignedFile)
 	if err != nil {
 		return err
 	}
 	if len(lines) != b.Manifest.Cosigned {
 		return fmt.Errorf("%s has %d lines, and %s says %d", cosignedFile, len(lines), manifestFile, b.Manifest.Cosigned)
 	}
-	for _, line := range lines {
-		b.Cosigned = append(b.Cosigned, verify.Cosigned(line))
-	}
+	b.Cosigned = lines
 	return nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
-	"verax/ledger"
 	"verax/ledger/record"
 )
 
@@ -20,7 +19,7 @@ import (
 type View struct {
 	bundle   *Bundle
 	places   []located
-	refs     map[uuid.UUID]ledger.Position
+	refs     map[uuid.UUID]record.Position
 	mentions map[uuid.UUID][]int64
 	controls map[string][]int64
 	hashes   storedHashes // none in an excerpt
@@ -46,7 +45,7 @@ func (s storedHashes) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
 
 // View reads the bundle once through.
 func (b *Bundle) View() (*View, error) {
-	v := &View{bundle: b, refs: map[uuid.UUID]ledger.Position{}, mentions: map[uuid.UUID][]int64{}, controls: map[string][]int64{}}
+	v := &View{bundle: b, refs: map[uuid.UUID]record.Position{}, mentions: map[uuid.UUID][]int64{}, controls: map[string][]int64{}}
 	for p, err := range b.walk() {
 		if err != nil {
 			return nil, err
@@ -87,7 +86,7 @@ func (v *View) add(p piece) (err error) {
 	case entry.Effects != nil:
 		for _, row := range entry.Effects.Rows {
 			if position, known := v.refs[row.Ref]; known {
-				v.refs[row.Ref] = ledger.Position{Decision: position.Decision, Effects: index}
+				v.refs[row.Ref] = record.Position{Decision: position.Decision, Effects: index}
 			}
 		}
 	default:
@@ -95,7 +94,7 @@ func (v *View) add(p piece) (err error) {
 		if err != nil {
 			return fmt.Errorf("its ref: %w", err)
 		}
-		v.refs[ref] = ledger.Position{Decision: index}
+		v.refs[ref] = record.Position{Decision: index}
 		if !bytes.Contains(p.Context, []byte(`"hold":`)) { // a context has one spelling
 			break
 		}
@@ -147,7 +146,7 @@ func (v *View) read(places iter.Seq2[int, located]) iter.Seq2[record.Stored, err
 }
 
 // Find looks a ref up.
-func (v *View) Find(ref uuid.UUID) (ledger.Position, bool, error) {
+func (v *View) Find(ref uuid.UUID) (record.Position, bool, error) {
 	position, found := v.refs[ref]
 	return position, found, nil
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint/durable"
-	"verax/ledger"
 	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -25,7 +24,7 @@ type Contents struct {
 	Entries       iter.Seq2[record.Stored, error]
 	WithArguments bool
 	Checkpoint    []byte
-	Cosigned      []verify.Cosigned
+	Cosigned      []record.Cosigned
 	// Ref and Proofs make it an excerpt.
 	Ref    uuid.UUID
 	Proofs []verify.Proof
@@ -94,7 +93,7 @@ func (w *writer) fill(c Contents) error {
 	}
 	_, err := w.files[checkpointFile].Write(c.Checkpoint)
 	for _, cosigned := range c.Cosigned {
-		err = errors.Join(err, writeValue(w.files[cosignedFile], ledger.Cosigned(cosigned)))
+		err = errors.Join(err, writeValue(w.files[cosignedFile], cosigned))
 	}
 	for _, proof := range c.Proofs {
 		err = errors.Join(err, writeValue(w.files[proofsFile], proof))

@@ -9,28 +9,9 @@ import (
 	"verax/ledger/record"
 )
 
-// Cosigned is a checkpoint that a body has stored with a watcher's cosignature.
-// Nothing signs the role and key that it is stored under.
-type Cosigned struct {
-	Role       record.Role
-	Key        checkpoint.VerifierKey
-	Checkpoint string
-}
-
-// Open checks the body's signature and the watcher's.
-func (c Cosigned) Open(body checkpoint.PublicKey) (checkpoint.Cosignature, error) {
-	if _, err := checkpoint.OpenHead([]byte(c.Checkpoint), body); err != nil {
-		return checkpoint.Cosignature{}, err
-	}
-	return checkpoint.OpenCosignature([]byte(c.Checkpoint), c.Key.Key)
-}
-
-// Watcher is whose cosignature it claims to be.
-func (c Cosigned) Watcher() record.Watcher { return record.Watcher{Role: c.Role, Key: c.Key.Key} }
-
 // cosigners finds how far each witness and watchtower vouches for the ledger.
 type cosigners struct {
-	stored []Cosigned
+	stored []record.Cosigned
 	pins   []record.Watcher
 	heads  *heads
 	kept   *kept
@@ -41,7 +22,7 @@ type cosigners struct {
 	furthest map[record.Watcher]checkpoint.Cosignature
 }
 
-func newCosigners(stored []Cosigned, options Options, heads *heads, kept *kept) *cosigners {
+func newCosigners(stored []record.Cosigned, options Options, heads *heads, kept *kept) *cosigners {
 	c := &cosigners{
 		stored: stored, heads: heads, kept: kept,
 		recorded: map[checkpoint.PublicKey][]record.Role{}, furthest: map[record.Watcher]checkpoint.Cosignature{},
@@ -99,7 +80,7 @@ func checkOf(role record.Role) Name {
 	return Witness
 }
 
-func (c *cosigners) takeStored(cosigned Cosigned) error {
+func (c *cosigners) takeStored(cosigned record.Cosigned) error {
 	cosignature, err := cosigned.Open(c.heads.keys.inUse().Checkpoint)
 	if err != nil {
 		return err

@@ -19,6 +19,7 @@ type entry struct {
 	leaf     tlog.Hash
 	ref      uuid.UUID       // of a decision
 	context  *record.Context // of a decision, if it is bound and can be read
+	rowAt    int64           // where the ref index puts a decision's row
 	keyless  bool            // there was no key to check its signature with
 	withheld bool            // its source left the arguments out
 	problems []Problem
@@ -68,7 +69,7 @@ func (x *examiner) examine(e *entry) {
 	x.checkSignature(e)
 	if e.decoded() {
 		checkInputs(e)
-		x.find.checkEntry(e)
+		x.find.checkDecision(e)
 	}
 }
 

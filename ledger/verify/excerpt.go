@@ -73,7 +73,7 @@ func Excerpt(ctx context.Context, source Source, ref uuid.UUID, proofs []Proof, 
 type excerpt struct {
 	keys     *trust
 	entries  []*entry
-	cosigned []Cosigned
+	cosigned []record.Cosigned
 	proofs   []Proof
 	proven   map[checkpoint.Head]bool
 }

@@ -20,7 +20,7 @@ type history struct {
 	next     record.Place
 	decision record.Hash
 	tree     checkpoint.Tree
-	index    map[uuid.UUID]Position
+	index    map[uuid.UUID]record.Position
 	options  Options
 	nowMs    int64
 	// spoil changes the evidence after it is complete.
@@ -38,7 +38,7 @@ func must[T any](value T, err error) T {
 
 func emptyHistory(t *testing.T) *history {
 	keys := record.GenerateKeys()
-	return &history{t: t, keys: keys, signers: record.NewSigners(keys), index: map[uuid.UUID]Position{}, spoil: func(*Source) {}}
+	return &history{t: t, keys: keys, signers: record.NewSigners(keys), index: map[uuid.UUID]record.Position{}, spoil: func(*Source) {}}
 }
 
 // newHistory holds a genesis and a policy, so the next entry is number 2.
@@ -90,7 +90,7 @@ func (h *history) decide(tool, arguments string, c record.Context, edits ...func
 		edit(&d)
 	}
 	id, _ := uuid.Parse(d.Ref)
-	h.index[id] = Position{Decision: h.next.Index}
+	h.index[id] = record.Position{Decision: h.next.Index}
 	h.add(record.Stored{Signed: h.signers.Decision.Seal(must(d.Payload())), Context: context, Arguments: []byte(arguments)})
 	h.decision = h.next.Prev
 	return record.Row{Ref: id, Allow: h.decision, Outcome: record.OK}
@@ -98,7 +98,7 @@ func (h *history) decide(tool, arguments string, c record.Context, edits ...func
 
 func (h *history) rows(rows ...record.Row) {
 	for _, row := range rows {
-		h.index[row.Ref] = Position{h.index[row.Ref].Decision, h.next.Index}
+		h.index[row.Ref] = record.Position{Decision: h.index[row.Ref].Decision, Effects: h.next.Index}
 	}
 	effects := record.Effects{Place: h.next, Rows: rows}
 	h.add(record.Stored{Signed: h.signers.Effects.Seal(effects.Payload())})
@@ -114,7 +114,7 @@ func (h *history) source() Source {
 				}
 			}
 		},
-		Find: func(ref uuid.UUID) (Position, bool, error) {
+		Find: func(ref uuid.UUID) (record.Position, bool, error) {
 			position, found := h.index[ref]
 			return position, found, nil
 		},

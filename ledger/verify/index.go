@@ -6,39 +6,24 @@ import (
 	"verax/ledger/record"
 )
 
-// A Position is where the ref index puts a call's entries.
-type Position struct {
-	Decision int64
-	Effects  int64 // 0 if the call has no row
-}
-
 // A Finder looks a ref up. It must be safe for concurrent use.
-type Finder func(ref uuid.UUID) (position Position, found bool, err error)
+type Finder func(ref uuid.UUID) (position record.Position, found bool, err error)
 
-// checkEntry checks that the index leads to e from each ref in it. That also shows
+// checkDecision checks that the index leads to a decision from its ref. That also shows
 // that no two decisions share a ref, without remembering any.
-func (find Finder) checkEntry(e *entry) {
-	if find == nil {
+func (find Finder) checkDecision(e *entry) {
+	if find == nil || e.ref == uuid.Nil {
 		return
 	}
-	expect := func(ref uuid.UUID, agrees func(Position) bool) {
-		if problem, wrong := find.check(e.Index, ref, agrees); wrong {
-			e.problems = append(e.problems, problem)
-		}
-	}
-	if e.ref != uuid.Nil {
-		expect(e.ref, func(p Position) bool {
-			return p.Decision == e.Index && (p.Effects == 0 || e.Decision.Verdict == record.Allow)
-		})
-	}
-	if e.Effects != nil {
-		for _, row := range e.Effects.Rows {
-			expect(row.Ref, func(p Position) bool { return p.Effects == e.Index })
-		}
+	if problem, wrong := find.check(e.Index, e.ref, func(p record.Position) bool {
+		e.rowAt = p.Effects
+		return p.Decision == e.Index && (p.Effects == 0 || e.Decision.Verdict == record.Allow)
+	}); wrong {
+		e.problems = append(e.problems, problem)
 	}
 }
 
-func (find Finder) check(entry int64, ref uuid.UUID, agrees func(Position) bool) (problem Problem, wrong bool) {
+func (find Finder) check(entry int64, ref uuid.UUID, agrees func(record.Position) bool) (problem Problem, wrong bool) {
 	switch position, found, err := find(ref); {
 	case err != nil:
 		return newProblem(Index, entry, ref.String(), "the index cannot be read: %v", err), true
@@ -54,13 +39,29 @@ func (find Finder) check(entry int64, ref uuid.UUID, agrees func(Position) bool)
 	}
 }
 
-// index checks what checkEntry cannot: that no row is claimed for an allow in flight.
+// index checks that the index leads to each row, and claims none for an allow in flight.
 type index struct {
 	find Finder
 	open *OpenAllows
+	// rowsAt keeps what the look-up of a decision said of its row, which saves a second one.
+	rowsAt map[uuid.UUID]int64
 }
 
-func (*index) see(*entry, *findings) {}
+func (c *index) see(e *entry, f *findings) {
+	if e.rowAt > e.Index && len(c.rowsAt) < maxOpenAllows {
+		c.rowsAt[e.ref] = e.rowAt
+	}
+	if c.find == nil || e.Effects == nil {
+		return
+	}
+	for _, row := range e.Effects.Rows {
+		if c.rowsAt[row.Ref] == e.Index && e.Index > 0 {
+			delete(c.rowsAt, row.Ref)
+		} else if problem, wrong := c.find.check(e.Index, row.Ref, func(p record.Position) bool { return p.Effects == e.Index }); wrong {
+			f.add(problem)
+		}
+	}
+}
 
 func (c *index) conclude(f *findings) {
 	if c.find == nil {
@@ -72,7 +73,7 @@ func (c *index) conclude(f *findings) {
 		return // the row may be in an entry that could not be read
 	}
 	for _, allow := range c.open.List() {
-		if problem, wrong := c.find.check(allow.Index, allow.Ref, func(p Position) bool { return p.Effects == 0 }); wrong {
+		if problem, wrong := c.find.check(allow.Index, allow.Ref, func(p record.Position) bool { return p.Effects == 0 }); wrong {
 			f.add(problem)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/google/uuid"
+
 	"verax/checkpoint"
 	"verax/ledger/passkey"
 	"verax/ledger/record"
@@ -25,7 +27,7 @@ type Source struct {
 	// Find reads the ref index. It is nil for a source that has none.
 	Find Finder
 	// Cosigned reads the stored cosignatures. It is nil for a source that has none.
-	Cosigned func() ([]Cosigned, error)
+	Cosigned func() ([]record.Cosigned, error)
 	// WithoutArguments is set for an export that left the arguments out. They are then not checked.
 	WithoutArguments bool
 }
@@ -80,7 +82,7 @@ func newChecks(source Source, options Options, keys *trust, found *findings) []c
 	for _, given := range options.Kept {
 		tree.expect(given.Signed)
 	}
-	var cosigned []Cosigned
+	var cosigned []record.Cosigned
 	if source.Cosigned != nil {
 		var err error
 		if cosigned, err = source.Cosigned(); err != nil {
@@ -89,7 +91,7 @@ func newChecks(source Source, options Options, keys *trust, found *findings) []c
 	}
 	calls, holds, elsewhere := &effects{}, newApprovals(), &kept{given: options.Kept, heads: tree}
 	return []check{
-		&tally{withheld: source.WithoutArguments}, &chain{}, calls, &policy{}, &index{source.Find, &calls.open}, newPasskeys(options, holds), holds,
+		&tally{withheld: source.WithoutArguments}, &chain{}, calls, &policy{}, &index{source.Find, &calls.open, map[uuid.UUID]int64{}}, newPasskeys(options, holds), holds,
 		tree, &coverage{signed: source.Checkpoint, heads: tree}, elsewhere, newCosigners(cosigned, options, tree, elsewhere),
 		&control{revoked: map[record.Hash]int64{}}, newWatchdog(options.Watchdogs, keys), &starts{}, keys,
 	}

@@ -58,9 +58,13 @@ func TestWellSignedButWrong(t *testing.T) {
 		{Policy, 3, "entry 2", func(h *history) { h.control(&record.Policy{Document: []byte(`{"a":1}`)}); h.allow() }},
 		{Policy, 1, "no policy", func(h *history) { *h = *emptyHistory(h.t); h.control(h.genesis()); h.allow() }},
 		{Index, 2, "not in the index", func(h *history) { delete(h.index, h.allow().Ref) }},
-		{Index, 3, "no row", func(h *history) { row := h.allow(); h.rows(row); h.index[row.Ref] = Position{2, 0} }},
-		{Index, 2, "row in entry 1", func(h *history) { h.index[h.allow().Ref] = Position{2, 1} }},
-		{Index, 2, "row in entry 1", func(h *history) { h.index[h.allow(refuse).Ref] = Position{2, 1} }},
+		{Index, 3, "no row", func(h *history) {
+			row := h.allow()
+			h.rows(row)
+			h.index[row.Ref] = record.Position{Decision: 2, Effects: 0}
+		}},
+		{Index, 2, "row in entry 1", func(h *history) { h.index[h.allow().Ref] = record.Position{Decision: 2, Effects: 1} }},
+		{Index, 2, "row in entry 1", func(h *history) { h.index[h.allow(refuse).Ref] = record.Position{Decision: 2, Effects: 1} }},
 		{Index, 2, "decision in entry 3", func(h *history) {
 			ref := h.allow(refuse).Ref.String()
 			h.allow(refuse, func(d *record.Decision) { d.Ref, d.Nonce = ref, ref })

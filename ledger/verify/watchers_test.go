@@ -15,12 +15,12 @@ import (
 type watched struct {
 	*history
 	witness, tower, dog checkpoint.PrivateKey
-	stored              []Cosigned
+	stored              []record.Cosigned
 }
 
 func newWatched(t *testing.T) *watched {
 	w := &watched{history: newHistory(t), witness: checkpoint.GenerateKey(), tower: checkpoint.GenerateKey(), dog: checkpoint.GenerateKey()}
-	w.spoil = func(s *Source) { s.Cosigned = func() ([]Cosigned, error) { return w.stored, nil } }
+	w.spoil = func(s *Source) { s.Cosigned = func() ([]record.Cosigned, error) { return w.stored, nil } }
 	return w
 }
 
@@ -35,7 +35,7 @@ func (w *watched) signed(head checkpoint.Head, cosigners ...checkpoint.PrivateKe
 }
 
 func (w *watched) store(role record.Role, key checkpoint.PrivateKey, head checkpoint.Head) {
-	w.stored = append(w.stored, Cosigned{role, checkpoint.VerifierKey{Key: key.Public()}, string(w.signed(head, key))})
+	w.stored = append(w.stored, record.Cosigned{Role: role, Key: checkpoint.VerifierKey{Key: key.Public()}, Checkpoint: string(w.signed(head, key))})
 	w.control(&record.Watcher{Role: role, Key: key.Public()})
 }
 
@@ -122,7 +122,9 @@ func TestWhatWatchersDoNotBearOut(t *testing.T) {
 		}},
 		{Watchtower, "cosigned no head", func(w *watched) { w.options.Watchtowers = []checkpoint.PublicKey{w.tower.Public()} }},
 		{Storage, "bad block", func(w *watched) {
-			w.spoil = func(s *Source) { s.Cosigned = func() ([]Cosigned, error) { return nil, errors.New("bad block") } }
+			w.spoil = func(s *Source) {
+				s.Cosigned = func() ([]record.Cosigned, error) { return nil, errors.New("bad block") }
+			}
 		}},
 
 		{Watchdog, "carries no order", func(w *watched) { w.halt(&record.Halt{}) }},
