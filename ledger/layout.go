@@ -47,7 +47,8 @@ const (
 )
 
 // tableSpans keeps the two large tables in files of their own. Their keys only grow,
-// so those files overlap no others, and Pebble moves them down instead of rewriting them.
+// so below the first level those files overlap no others, and Pebble moves them down
+// instead of rewriting them.
 func tableSpans(key []byte) (policy pebble.SpanPolicy, end []byte, _ error) {
 	for _, table := range []byte{tableEntries, tableRefs} {
 		if len(key) == 0 || key[0] <= table {

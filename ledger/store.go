@@ -112,7 +112,7 @@ func storeOptions(fs vfs.FS, f *fuse) *pebble.Options {
 	zstd.DataBlocks.Level, zstd.ValueBlocks.Level, zstd.OtherBlocks.Level = 1, 1, 1
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings {
 		settings := pebble.UniformDBCompressionSettings(&zstd)
-		// What is flushed is soon rewritten, so the slow coder waits until then.
+		// Flushed files are soon merged into the next level, so the slow coder waits until then.
 		settings.Levels[0] = sstable.MinLZCompression
 		return settings
 	})

@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"verax/checkpoint/outbound"
 	"verax/policy/userfile"
 )
 
@@ -139,7 +140,7 @@ func fromURL(url string, roots *x509.CertPool) func(context.Context) ([]byte, er
 		// Fetches are rare, and a kept connection that has died would cost one its whole timeout.
 		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
 		// A redirect could lead from https to http.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: outbound.NoRedirect,
 	}
 	return func(ctx context.Context) ([]byte, error) {
 		request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)

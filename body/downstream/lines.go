@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,9 @@ func readLine(r *bufio.Reader, limit int, overflow func([]byte)) ([]byte, error)
 		chunk, err := r.ReadSlice('\n')
 		chunk = bytes.TrimSuffix(chunk, []byte("\n"))
 		if size += len(chunk); size <= limit {
+			if len(line)+len(chunk) > cap(line) {
+				line = slices.Grow(line, len(line)+len(chunk)) // append alone would copy a long line five times over
+			}
 			line = append(line, chunk...)
 		} else {
 			overflow(line)

@@ -3,11 +3,9 @@ package operator
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -18,6 +16,7 @@ import (
 
 	"verax/body/config"
 	"verax/body/gate"
+	"verax/checkpoint/outbound"
 )
 
 const (
@@ -52,7 +51,7 @@ type notice struct {
 func NewWebhook(target string, dir config.Dir, log *slog.Logger) *Webhook {
 	return &Webhook{url: target, dir: dir, log: log, queue: make(chan notice, webhookQueue), client: &http.Client{
 		Timeout:       webhookPatience,
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: outbound.NoRedirect,
 	}}
 }
 
@@ -101,11 +100,8 @@ func (w *Webhook) deliver(ctx context.Context, n notice) error {
 	}
 	for attempt, wait := 1, firstRetry; ; attempt, wait = attempt+1, 2*wait {
 		again, err := w.post(ctx, body)
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err // without the URL
-		}
 		if !again || attempt == webhookAttempts {
-			return err
+			return outbound.WithoutURL(err)
 		}
 		select {
 		case <-ctx.Done():

@@ -5,16 +5,15 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
 
 	"verax/body/config"
+	"verax/checkpoint/outbound"
 )
 
 // What one call to a remote watcher may cost.
@@ -34,7 +33,7 @@ func newRemote(w config.Watcher) remote {
 	var onlyHTTP1 http.Protocols
 	onlyHTTP1.SetHTTP1(true)
 	return remote{w, &http.Client{
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		CheckRedirect: outbound.NoRedirect,
 		Transport: &http.Transport{
 			Proxy: http.ProxyFromEnvironment, Protocols: &onlyHTTP1, DisableCompression: true,
 			TLSClientConfig: &tls.Config{RootCAs: w.Roots, MinVersion: tls.VersionTLS12},
@@ -58,25 +57,18 @@ func (a *answer) Error() string {
 func (r remote) post(ctx context.Context, call, contentType string, content []byte) (*answer, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, r.URL.JoinPath(call).String(), bytes.NewReader(content))
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, outbound.WithoutURL(err)
 	}
 	request.Header.Set("Content-Type", contentType)
 	// Both calls are safe to repeat. This unsent header lets net/http do so when a kept connection has died.
 	request.Header["Idempotency-Key"] = nil
 	response, err := r.client.Do(request)
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, outbound.WithoutURL(err)
 	}
 	defer response.Body.Close()
 	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	return &answer{response.StatusCode, text}, err
-}
-
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }
 
 // loggable shortens an error, any part of which may be the watcher's words, and

@@ -94,8 +94,6 @@ func (f *flags) options(cmd *cobra.Command, dir string) (o watchdog.Options, err
 		return o, errors.New("--on-silence report runs nothing; to run --exec without a halt, use --on-silence exec")
 	case f.onSilence == "exec" && !given("exec"):
 		return o, errors.New("--on-silence exec needs a command in --exec")
-	case given("key-dir") && f.keyDir == "":
-		return o, errors.New("--key-dir is empty; name a directory, or leave it out")
 	}
 	if given("exec") {
 		if o.Exec, err = watchdog.ParseCommand(f.exec); err != nil {

@@ -3,16 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"verax/checkpoint"
 	"verax/cmd/internal/cli"
-	"verax/policy/userfile"
 	"verax/watcher/watchtower"
 )
 
@@ -93,7 +90,7 @@ func readRoster(arg string, isFile bool) ([]watchtower.Enrolment, error) {
 	if keyErr == nil && !isFile {
 		return []watchtower.Enrolment{{Key: key}}, nil
 	}
-	text, err := readFile(arg)
+	text, err := cli.ReadTextUpTo(maxFileBytes, arg, "a list of keys")
 	if errors.Is(err, fs.ErrNotExist) && !isFile && strings.Contains(arg, "+") {
 		return nil, keyErr
 	} else if err != nil {
@@ -104,25 +101,6 @@ func readRoster(arg string, isFile bool) ([]watchtower.Enrolment, error) {
 		return nil, fmt.Errorf("%s: %w", arg, err)
 	}
 	return roster, nil
-}
-
-// readFile gives a user's file as UTF-8. It can be a pipe.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if err != nil {
-		return nil, err
-	} else if len(text) > maxFileBytes {
-		return nil, fmt.Errorf("%s is over %d MiB", path, maxFileBytes>>20)
-	}
-	if text, err = userfile.Text(text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return text, nil
 }
 
 const maxFileBytes = 16 << 20

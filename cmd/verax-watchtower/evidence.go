@@ -90,7 +90,7 @@ func checkReport(cmd *cobra.Command, path, pin string, asJSON bool) error {
 	if err != nil {
 		return usage("--key: %w", err)
 	}
-	file, err := readFile(path)
+	file, err := cli.ReadTextUpTo(maxFileBytes, path, "a report")
 	if err != nil {
 		return err
 	}

@@ -80,11 +80,6 @@ func checkInstallFlags(cmd *cobra.Command, o *deploy.Options) error {
 	if cmd.Flags().Changed("port") && (o.Port < 1 || o.Port > 65535) {
 		return fmt.Errorf("--port %d is not from 1 to 65535", o.Port)
 	}
-	for _, name := range []string{"env-file", "policy", "watchers"} {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty; name a file, or leave it out", name)
-		}
-	}
 	for i, typed := range o.Grants {
 		dir, err := statedir.Absolute(".", typed)
 		if err == nil {

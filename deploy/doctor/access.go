@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"log/slog"
 	"net"
-	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"verax/body/auth"
 	"verax/body/config"
 	"verax/body/operator"
+	"verax/checkpoint/outbound"
 	"verax/checkpoint/tlscert"
 	"verax/deploy"
 	"verax/ledger"
@@ -43,9 +43,7 @@ func (c complaints) Handle(_ context.Context, r slog.Record) error {
 	for attr := range r.Attrs {
 		cause := attr.Value.String()
 		if err, is := attr.Value.Any().(error); is {
-			if failed, is := errors.AsType[*url.Error](err); is {
-				cause = failed.Err.Error() // The URL's query may be a secret.
-			}
+			cause = outbound.WithoutURL(err).Error()
 		}
 		text += ": " + cause
 	}

@@ -9,10 +9,12 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"verax/deploy/privilege"
 )
@@ -117,6 +119,9 @@ func Say(cmd *cobra.Command, line string) {
 func prepare(cmd *cobra.Command, started *bool) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := checkPaths(cmd.Flags()); err != nil {
+				return err
+			}
 			*started = true
 			return run(cmd, args)
 		}
@@ -129,6 +134,17 @@ func prepare(cmd *cobra.Command, started *bool) {
 	for _, sub := range cmd.Commands() {
 		prepare(sub, started)
 	}
+}
+
+// checkPaths refuses an empty path, which is what a script's unset variable gives, and would pass for none.
+func checkPaths(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(flag *pflag.Flag) {
+		kind, _ := pflag.UnquoteUsage(flag)
+		if kind = strings.ToLower(kind); flag.Value.String() == "" && slices.Contains([]string{"file", "directory", "path"}, kind) {
+			err = fmt.Errorf("--%s is empty; name a %s, or leave it out", flag.Name, kind)
+		}
+	})
+	return err
 }
 
 func knownCommand(cmd *cobra.Command, args []string) error {

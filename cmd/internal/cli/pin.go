@@ -43,17 +43,20 @@ func ReadCheckpoint(path string) ([]byte, error) {
 }
 
 // ReadText reads a small file that a user has saved, or a pipe. what says what it should hold.
-func ReadText(path, what string) ([]byte, error) {
+func ReadText(path, what string) ([]byte, error) { return ReadTextUpTo(maxTextFile, path, what) }
+
+// ReadTextUpTo is ReadText with another limit.
+func ReadTextUpTo(limit int64, path, what string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	raw, err := io.ReadAll(io.LimitReader(file, maxTextFile+1))
+	raw, err := io.ReadAll(io.LimitReader(file, limit+1))
 	if err != nil {
 		return nil, err
-	} else if len(raw) > maxTextFile {
-		return nil, fmt.Errorf("%s is too large to be %s", path, what)
+	} else if int64(len(raw)) > limit {
+		return nil, fmt.Errorf("%s is over %d KiB, too large to be %s", path, limit>>10, what)
 	}
 	text, err := userfile.Text(raw)
 	if err != nil {

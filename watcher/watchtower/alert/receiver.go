@@ -3,7 +3,6 @@ package alert
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,6 +10,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"verax/checkpoint/outbound"
 )
 
 const postTimeout = 10 * time.Second
@@ -36,7 +37,7 @@ func newReceiver(name, address, path string, log *slog.Logger) (*receiver, error
 		client: &http.Client{
 			Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: couriers, IdleConnTimeout: time.Minute},
 			Timeout:       postTimeout,
-			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			CheckRedirect: outbound.NoRedirect,
 		},
 		health: health{log: log, subject: name + " at " + u.Host},
 	}, nil
@@ -44,11 +45,7 @@ func newReceiver(name, address, path string, log *slog.Logger) (*receiver, error
 
 // post reports whether the receiver took the document.
 func (r *receiver) post(ctx context.Context, document []byte) bool {
-	err := r.try(ctx, document)
-	if quoting, ok := errors.AsType[*url.Error](err); ok {
-		err = quoting.Err
-	}
-	return r.health.note(ctx, err)
+	return r.health.note(ctx, outbound.WithoutURL(r.try(ctx, document)))
 }
 
 func (r *receiver) try(ctx context.Context, document []byte) error {
