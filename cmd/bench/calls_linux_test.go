@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -63,9 +62,10 @@ func (g *gateway) verify(b *testing.B) {
 }
 
 // beside runs a gateway and the yardstick in turn, and gives the median of each figure.
-func (g *gateway) beside(b *testing.B, yardstick server, connections, bytes int, figures map[string]func(own, plain run) float64) {
-	plain := load{server: yardstick, connections: connections, bytes: bytes}
-	inTurn(b, figures, func() run { return g.run(b, g.load(connections, bytes)) }, func() run { return plain.run(b, turn) })
+func (g *gateway) beside(b *testing.B, yardstick server, calls load, figures map[string]func(own, plain run) float64) {
+	own, plain := g.load(calls.connections, calls.bytes), calls
+	own.result, plain.server = calls.result, yardstick
+	inTurn(b, figures, func() run { return g.run(b, own) }, func() run { return plain.run(b, turn) })
 	g.verify(b)
 }
 
@@ -97,14 +97,14 @@ func startEcho(b *testing.B) (upstream rig.Downstream, yardstick server) {
 
 func BenchmarkCallsOverHTTP(b *testing.B) {
 	upstream, yardstick := startEcho(b)
-	newGateway(b, upstream).serve().beside(b, yardstick, 64, smallBytes, throughput)
+	newGateway(b, upstream).serve().beside(b, yardstick, load{connections: 64, bytes: smallBytes}, throughput)
 }
 
 func BenchmarkCallsOverStdio(b *testing.B) {
 	_, yardstick := startEcho(b)
 	self, err := filepath.Abs(os.Args[0])
 	check(b, err)
-	newGateway(b, rig.Downstream{Command: self, Args: []string{roleFlag, "echo-stdio"}}).serve().beside(b, yardstick, 64, smallBytes, throughput)
+	newGateway(b, rig.Downstream{Command: self, Args: []string{roleFlag, "echo-stdio"}}).serve().beside(b, yardstick, load{connections: 64, bytes: smallBytes}, throughput)
 }
 
 func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
@@ -112,7 +112,7 @@ func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
 func BenchmarkCallsOnOneConnection(b *testing.B) {
 	upstream, yardstick := startEcho(b)
 	g := newGateway(b, upstream).serve()
-	g.beside(b, yardstick, 1, smallBytes, map[string]func(own, plain run) float64{
+	g.beside(b, yardstick, load{connections: 1, bytes: smallBytes}, map[string]func(own, plain run) float64{
 		"ms":           func(own, _ run) float64 { return milliseconds(own.median) },
 		"yardstick-ms": func(_, plain run) float64 { return milliseconds(plain.median) },
 		"sync-ms":      func(_, _ run) float64 { return milliseconds(timeSync(b, g.Path("probe"))) },
@@ -172,28 +172,6 @@ func BenchmarkCallsWhileWatched(b *testing.B) {
 		return watched.run(b, watched.load(64, smallBytes))
 	}, func() run { return alone.run(b, alone.load(64, smallBytes)) })
 	watched.verify(b)
-}
-
-func BenchmarkCallsThatAreLarge(b *testing.B) {
-	// The body hashes a result once. It hashes arguments twice, and an echo of them once more.
-	for name, size := range map[string]struct{ sent, hashed int }{"arguments": {1 << 20, 3 << 20}, "result": {0, largeResult}} {
-		b.Run(name, func(b *testing.B) {
-			upstream, yardstick := startEcho(b)
-			hashing := make([]time.Duration, turns)
-			for i := range hashing {
-				text := corpus()[:size.hashed]
-				began := time.Now()
-				sha256.Sum256(text)
-				hashing[i] = time.Since(began)
-			}
-			newGateway(b, upstream).serve().beside(b, yardstick, 1, size.sent, map[string]func(own, plain run) float64{
-				"ms":           func(own, _ run) float64 { return milliseconds(own.median) },
-				"yardstick-ms": func(_, plain run) float64 { return milliseconds(plain.median) },
-				"hashing-ms":   func(_, _ run) float64 { return milliseconds(median(hashing)) },
-				"times":        func(own, plain run) float64 { return float64(own.median-median(hashing)) / float64(plain.median) },
-			})
-		})
-	}
 }
 
 func BenchmarkCallsUnderManyRules(b *testing.B) {

@@ -42,8 +42,6 @@ var vocabulary = sync.OnceValue(func() (words []string) {
 	return words
 })
 
-func quoted(text []byte) []byte { return append(append([]byte{'"'}, text...), '"') }
-
 // A load is calls in a closed loop. Every answer is checked for its id and its text.
 type load struct {
 	server
@@ -51,8 +49,9 @@ type load struct {
 	// tokens and tools are taken in turn.
 	tokens []string
 	tools  int
-	// bytes is the size of each call's text, which is cut from a corpus; 0 asks for the large result.
-	bytes int
+	// bytes is the size of each call's text, which is cut from a corpus, unless it names one of largeResults.
+	bytes  int
+	result string
 }
 
 var corpus = sync.OnceValue(func() []byte { return prose(1, 16<<20) })
@@ -122,14 +121,13 @@ func (c *caller) call(head string, n int64) (time.Duration, error) {
 	c.wanted = id
 	r := append(append(append(c.request[:0], `{"jsonrpc":"2.0",`...), id...), `,"method":"tools/call","params":{"name":"up_echo`...)
 	r = append(strconv.AppendInt(r, n%int64(max(c.tools, 1)), 10), `","arguments":{"text":`...)
-	var text []byte
-	if c.bytes == 0 {
-		text, r = inflated(), append(r, inflate...)
-	} else {
-		text = corpus()[rand.IntN(len(corpus())-c.bytes):][:c.bytes]
-		r = append(append(append(r, '"'), text...), '"')
+	text, opening := corpus()[rand.IntN(len(corpus())-c.bytes):][:c.bytes], `"text":"`
+	echoed := text
+	if c.result != "" {
+		// A gateway may add members at the end.
+		text, echoed, opening = []byte(c.result), bytes.TrimSuffix(largeResults[c.result](), []byte("}")), `"result":`
 	}
-	r = append(r, "}}}"...)
+	r = append(append(append(r, '"'), text...), `"}}}`...)
 	c.request = r
 
 	began := time.Now()
@@ -138,9 +136,8 @@ func (c *caller) call(head string, n int64) (time.Duration, error) {
 	}
 	ok, answer, err := c.read()
 	took := time.Since(began)
-	_, result, _ := bytes.Cut(answer, []byte(`"text":`))
-	result = bytes.TrimPrefix(result, []byte(`"`))
-	if err == nil && (!ok || !bytes.Equal(between(answer, `"id":`, ",}"), id[len(`"id":`):]) || !bytes.HasPrefix(result, bytes.Trim(text, `"`))) {
+	_, result, _ := bytes.Cut(answer, []byte(opening))
+	if err == nil && (!ok || !bytes.Equal(between(answer, `"id":`, ",}"), id[len(`"id":`):]) || !bytes.HasPrefix(result, echoed)) {
 		err = fmt.Errorf("call %d got a wrong answer: %.300s", n, answer)
 	}
 	return took, err

@@ -147,14 +147,7 @@ func serveOnSlowDisk(envFile string) error {
 // The echo server and the driver parse as little as they can. Whatever they cost is
 // added to both sides of a ratio, and would flatter it.
 
-const (
-	echoTools = 500
-	// inflate, as a text, is answered with a result of largeResult bytes.
-	inflate     = `"inflate"`
-	largeResult = 5 << 20
-)
-
-var inflated = sync.OnceValue(func() []byte { return quoted(prose(0, largeResult)) })
+const echoTools = 500
 
 // between gives what follows the first key in message, up to one of the ending bytes.
 func between(message []byte, key, endings string) []byte {
@@ -176,8 +169,9 @@ func echo(to, request []byte) []byte {
 	switch string(between(head, `"method":"`, `"`)) {
 	case "tools/call":
 		_, text, _ := bytes.Cut(request, []byte(`"text":`))
-		if text = text[:bytes.LastIndexByte(text, '"')+1]; string(text) == inflate {
-			text = inflated()
+		text = text[:bytes.LastIndexByte(text, '"')+1]
+		if result := largeResults[string(between(text[:min(len(text), 16)], `"`, `"`))]; result != nil {
+			return append(append(append(to, `,"result":`...), result()...), '}')
 		}
 		return append(append(append(to, `,"result":{"content":[{"type":"text","text":`...), text...), `}]}}`...)
 	case "initialize":
