@@ -18,12 +18,12 @@ func (s *Survey) Exact() []byte { return s.write(false) }
 
 // Hash adds the RFC 8785 form to a hash, without holding all of it.
 func (s *Survey) Hash(h hash.Hash) {
-	w := writer{Walk(s.walker.text), s.unsorted, s.Rounds, h}
+	w := writer{Walker: Walk(s.walker.text), survey: s, round: s.Rounds, spill: h}
 	h.Write(w.value(make([]byte, 0, min(len(w.text), 2*spillBytes))))
 }
 
 func (s *Survey) write(round bool) []byte {
-	w := writer{Walk(s.walker.text), s.unsorted, round, nil}
+	w := writer{Walker: Walk(s.walker.text), survey: s, round: round}
 	return w.value(make([]byte, 0, len(w.text)))
 }
 
@@ -31,16 +31,23 @@ const spillBytes = 8 << 10
 
 type writer struct {
 	Walker
-	unsorted map[int][]int
-	round    bool
-	spill    hash.Hash // unless nil, takes the output whenever there is much
+	survey  *Survey
+	objects int // that have opened before the walker
+	round   bool
+	spill   hash.Hash // unless nil, takes the output whenever there is much
 }
 
 func (w *writer) value(to []byte) []byte {
 	token := w.Token()
-	switch kind := token.Kind(); {
-	case kind == '{' && w.unsorted[w.at] != nil:
-		return w.reorder(to, w.unsorted[w.at])
+	kind := kindOf(token)
+	var order span
+	if kind == '{' && w.objects < len(w.survey.objects) {
+		order = w.survey.objects[w.objects]
+		w.objects++
+	}
+	switch {
+	case order != span{}:
+		return w.reorder(to, w.survey.order[order.from:order.to])
 	case kind == '{' || kind == '[':
 		to = append(to, token...)
 		for first := true; w.More(); first = false {
@@ -50,7 +57,7 @@ func (w *writer) value(to []byte) []byte {
 	case kind == '0' && w.round:
 		to, _ = appendDouble(to, token)
 		return to
-	case kind == '"' && !settled(token):
+	case kind == '"' && !w.survey.plain && !settled(token):
 		text, _ := Unquote(token)
 		to, _ = jsontext.AppendQuote(to, text) // the survey has found it to be Unicode
 		return to
@@ -63,13 +70,14 @@ func (w *writer) value(to []byte) []byte {
 	return append(to, token...)
 }
 
-func (w *writer) reorder(to []byte, order []int) []byte {
+func (w *writer) reorder(to []byte, order []place) []byte {
 	to = append(to, '{')
-	for i, at := range order[:len(order)-1] {
-		w.at = at
+	for i, member := range order[:len(order)-1] {
+		w.at, w.objects = int(member.at), int(member.objects)
 		to = w.element(to, i == 0, true)
 	}
-	w.at = order[len(order)-1]
+	end := order[len(order)-1]
+	w.at, w.objects = int(end.at), int(end.objects)
 	return append(to, '}')
 }
 
@@ -83,7 +91,7 @@ func (w *writer) element(to []byte, first, named bool) []byte {
 	return w.value(to)
 }
 
-// settled reports whether a string surely has no escape that RFC 8785 would spell in another way.
+// settled reports whether JSON surely has no escape that RFC 8785 would spell in another way.
 func settled(quoted []byte) bool {
 	for {
 		escape := bytes.IndexByte(quoted, '\\') + 1
@@ -99,15 +107,39 @@ func settled(quoted []byte) bool {
 
 // appendDouble spells a number as RFC 8785 does; one that is out of range, as the largest double.
 func appendDouble(to, written []byte) (_ []byte, inRange bool) {
-	const exactDigits = 15
-	if len(written) <= exactDigits && written[0] != '-' && !bytes.ContainsAny(written, ".eE") {
-		return append(to, written...), true
+	if short := plainDecimal(written); short != nil {
+		return append(to, short...), true
 	}
 	number, err := strconv.ParseFloat(string(written), 64)
 	if number == 0 {
 		number = 0 // of either sign
 	}
 	return jsontext.AppendFloat(to, min(max(number, -math.MaxFloat64), math.MaxFloat64), 64), err == nil
+}
+
+// plainDecimal gives most numbers as RFC 8785 spells them, without parsing, and nil for the rest.
+// A double keeps 15 digits, so a number of no more only loses the zeros that end its fraction.
+func plainDecimal(written []byte) []byte {
+	const exactDigits = 15
+	if len(written) > exactDigits {
+		return nil
+	}
+	end, fraction := 0, false
+	for i, c := range written {
+		switch {
+		case c == 'e' || c == 'E':
+			return nil
+		case c == '.':
+			fraction = true
+		case c != '0' || !fraction:
+			end = i + 1
+		}
+	}
+	// Zero has no sign, and what is below a millionth has an exponent.
+	if short := written[:end]; string(short) != "-0" && !bytes.HasPrefix(bytes.TrimPrefix(short, []byte("-")), []byte("0.000000")) {
+		return short
+	}
+	return nil
 }
 
 // compareNames orders UTF-8 by its UTF-16 code units. That differs from the order of its bytes

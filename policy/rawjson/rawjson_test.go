@@ -88,7 +88,7 @@ func TestFormsAreTheLibrarys(t *testing.T) {
 	}
 	pieces := rapid.SampledFrom([]string{"a", "b", "é", "\ue000", "\uffff", "😀", `\ud83d\ude00`, `\u0061`, `\u000a`, `\u0001`, `\n`, `\\`, `\"`, `\/`, "u", "}", ",", "\x7f"})
 	text := rapid.Map(rapid.SliceOfN(pieces, 0, 3), func(p []string) string { return `"` + strings.Join(p, "") + `"` })
-	number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,22})(\.[0-9]{1,3})?([eE][-+]?[0-9]{1,3})?`)
+	number := rapid.StringMatching(`-?(0|[1-9][0-9]{0,22})(\.0{0,8}[0-9]{0,8}[0-9])?([eE][-+]?[0-9]{1,3})?`)
 	var value func(t *rapid.T, depth int) string
 	value = func(t *rapid.T, depth int) string {
 		kind := rapid.SampledFrom([]string{"{}", "[]", ""}).Draw(t, "kind")

@@ -28,26 +28,39 @@ type Survey struct {
 	Overflow error
 
 	walker Walker
-	// unsorted holds, by where an object's opening brace ends, where its members begin
-	// in sorted order, and then where it ends. Objects that are in order need no entry.
-	unsorted map[int][]int
-	open     []member // of the objects that the walker is in
+	// plain is set if every string is valid and can be copied as it is.
+	plain bool
+	// objects holds, for each in the order of their opening, where its members are in order, or nothing if they are sorted.
+	objects []span
+	// order holds the members of each unsorted object in sorted order, and then its end.
+	order []place
+	open  []member // of the objects that the walker is in
 }
+
+// A place is an offset in the text, and how many objects have opened before it.
+type place struct{ at, objects int32 }
+
+type span struct{ from, to int32 }
 
 type member struct {
 	name []byte
-	at   int
+	place
 }
+
+func (s *Survey) here() place { return place{int32(s.walker.at), int32(len(s.objects))} }
 
 // NewSurvey takes well-formed text. It refuses repeated names, broken Unicode and deeper nesting.
 func NewSurvey(text []byte, maxDepth int) (*Survey, error) {
-	s := &Survey{walker: Walk(text), open: make([]member, 0, 4)}
+	if len(text) > math.MaxInt32 {
+		return nil, errors.New("the JSON is 2 GiB or more")
+	}
+	s := &Survey{walker: Walk(text), plain: utf8.Valid(text) && settled(text), open: make([]member, 0, 4)}
 	return s, s.value(maxDepth)
 }
 
 func (s *Survey) value(depth int) error {
 	token := s.walker.Token()
-	switch kind := token.Kind(); {
+	switch kind := kindOf(token); {
 	case kind == '"':
 		return s.checkText(token)
 	case kind == '0':
@@ -69,6 +82,9 @@ func (s *Survey) value(depth int) error {
 }
 
 func (s *Survey) checkText(quoted []byte) error {
+	if s.plain {
+		return nil
+	}
 	valid := utf8.Valid(quoted)
 	if valid && !settled(quoted) {
 		_, valid = Unquote(quoted)
@@ -89,9 +105,10 @@ func (s *Survey) number(written []byte) {
 }
 
 func (s *Survey) object(depth int) error {
-	start, outer, inOrder := s.walker.at, len(s.open), true
+	number, outer, inOrder := len(s.objects), len(s.open), true
+	s.objects = append(roomFor(s.objects, 1), span{})
 	for s.walker.More() {
-		m := member{at: s.walker.at}
+		m := member{place: s.here()}
 		quoted := s.walker.Token()
 		if err := s.checkText(quoted); err != nil {
 			return err
@@ -109,18 +126,25 @@ func (s *Survey) object(depth int) error {
 		return nil
 	}
 	slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
-	order := make([]int, 0, len(members)+1)
+	from := len(s.order)
+	s.order = roomFor(s.order, len(members)+1)
 	for i, m := range members {
 		if i > 0 && bytes.Equal(m.name, members[i-1].name) {
-			return fmt.Errorf("%w: %.200s", ErrDuplicateName, s.pointer(m.at+1))
+			return fmt.Errorf("%w: %.200s", ErrDuplicateName, s.pointer(int(m.at)+1))
 		}
-		order = append(order, m.at)
+		s.order = append(s.order, m.place)
 	}
-	if s.unsorted == nil {
-		s.unsorted = map[int][]int{}
-	}
-	s.unsorted[start] = append(order, s.walker.at)
+	s.order = append(s.order, s.here())
+	s.objects[number] = span{int32(from), int32(len(s.order))}
 	return nil
+}
+
+// roomFor doubles a full list, which append would copy five times over as it grew.
+func roomFor[T place | span](list []T, more int) []T {
+	if len(list)+more <= cap(list) {
+		return list
+	}
+	return slices.Grow(list, len(list)+more)
 }
 
 // pointer names the token that reaches to an offset.

@@ -44,6 +44,17 @@ func (w *Walker) Token() jsontext.Value {
 	return w.text[start:w.at:w.at]
 }
 
+// kindOf is Value.Kind for a token, which needs no search for its first byte.
+func kindOf(token []byte) jsontext.Kind {
+	switch {
+	case len(token) == 0:
+		return 0
+	case token[0] == '-' || '0' <= token[0] && token[0] <= '9':
+		return '0'
+	}
+	return jsontext.Kind(token[0])
+}
+
 // endString goes past the first quote that an even number of backslashes precedes.
 func (w *Walker) endString() {
 	for escaped := true; escaped; {
