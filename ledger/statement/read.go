@@ -54,10 +54,15 @@ func Read(raw []byte, o Options) (*Statement, error) {
 func (s *Statement) decode(raw []byte, label string) (string, error) {
 	// The library looks at 1,024 bytes, less a last character that is not ASCII. Shown
 	// the start of a UTF-8 file whose first accent comes later, it would say Windows-1252.
-	from := max(0, slices.IndexFunc(raw, func(b byte) bool { return b >= utf8.RuneSelf }))
-	sample := slices.Concat(raw[from:min(len(raw), from+1024)], []byte("\n"))
+	// It also obeys an HTML <meta charset>, which here could only be a payee's text.
+	first := slices.IndexFunc(raw, func(b byte) bool { return b >= utf8.RuneSelf })
+	from := max(0, first)
+	sample := bytes.ReplaceAll(slices.Concat(raw[from:min(len(raw), from+1024)], []byte("\n")), []byte("<"), []byte(" "))
 	_, asked := charset.Lookup(label)
 	encoding, name, _ := charset.DetermineEncoding(sample, "text/plain; charset="+asked)
+	if first < 0 && asked == "" {
+		name = "ascii" // the library names its default, of which such a file shows no sign
+	}
 	decoded, err := encoding.NewDecoder().Bytes(raw)
 	if err != nil {
 		return "", fmt.Errorf("the statement is not %s text: name its encoding with --encoding: %w", name, err)

@@ -274,3 +274,21 @@ func BenchmarkRead100k(b *testing.B) {
 		}
 	}
 }
+
+func TestTheEncodingThatIsReported(t *testing.T) {
+	for _, c := range []struct {
+		payee, flag, text string
+		want              Setting
+	}{
+		{"Cafe", "", "Cafe", Setting{"ascii", FromFile}},
+		{"Cafe", "latin1", "Cafe", Setting{"windows-1252", FromFlag}},
+		{"Café", "", "Café", Setting{"utf-8", FromFile}},
+		{"Caf\xe9", "", "Café", Setting{"windows-1252", FromFile}},
+		{"Café <meta charset=koi8-r>", "", "Café <meta charset=koi8-r>", Setting{"utf-8", FromFile}},
+	} {
+		var s Statement
+		if text, err := s.decode([]byte(c.payee), c.flag); err != nil || text != c.text || s.Reading.Encoding != c.want {
+			t.Errorf("%q is read as %q, %v (%v)", c.payee, text, s.Reading.Encoding, err)
+		}
+	}
+}
