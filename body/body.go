@@ -26,9 +26,6 @@ import (
 	"verax/ledger/record"
 )
 
-// Version is set when a release is built.
-var Version = "dev"
-
 // stopPatience is how long running calls get to finish when the body is told to stop.
 const stopPatience = 30 * time.Second
 
@@ -52,8 +49,8 @@ type Body struct {
 	broke chan error
 }
 
-// Start opens the ledger and listens. A *SettingsError means that nothing was tried.
-func Start(settings config.Settings, log *slog.Logger) (_ *Body, err error) {
+// Start opens the ledger and listens. Clients are told version. A *SettingsError means that nothing was tried.
+func Start(settings config.Settings, version string, log *slog.Logger) (_ *Body, err error) {
 	b := &Body{settings: settings, log: log, broke: make(chan error, 1)}
 	defer func() {
 		if err != nil {
@@ -103,7 +100,7 @@ func Start(settings config.Settings, log *slog.Logger) (_ *Body, err error) {
 		return nil, err
 	}
 	b.serveAgents(listener, certificate, endpoint.New(endpoint.Options{
-		Settings: settings, Version: Version, Tokens: tokens, Gate: b.gate, Catalog: b.catalog, Log: log,
+		Settings: settings, Version: version, Tokens: tokens, Gate: b.gate, Catalog: b.catalog, Log: log,
 		Meter: b.serveMetrics(metrics, certificate),
 	}))
 	b.onStop(b.endReloads)

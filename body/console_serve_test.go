@@ -115,7 +115,7 @@ func TestOperatorsPage(t *testing.T) {
 	settings, err := config.Load([]string{"VERAX_BIND=127.0.0.1:0", "VERAX_HOLD_WAIT_MS=0"}, dir.EnvFile())
 	v.check(err)
 	v.check(os.WriteFile(settings.PolicyFile, []byte(`{"version":1,"default":"deny","rules":[{"id":"r","tool":"t.*","requires":["s"],"mode":"approve","text":"Waits."}]}`), 0o600))
-	b, err := Start(settings, slog.New(slog.DiscardHandler))
+	b, err := Start(settings, "test", slog.New(slog.DiscardHandler))
 	v.check(err)
 	defer func() { v.client.CloseIdleConnections(); v.check(b.stop()) }()
 	invite := func(name string) (token string) {

@@ -22,7 +22,7 @@ func TestAListThatNoSettingNamesStopsTheStart(t *testing.T) {
 	settings.WatchersFile, settings.DownstreamFile = "", ""
 	for setting, list := range map[string]string{"VERAX_WATCHERS": dir.Watchers(), "VERAX_DOWNSTREAM": dir.Downstream()} {
 		written := os.WriteFile(list, []byte(`[{"url":"http://127.0.0.1:1"}]`), 0o600)
-		_, err := Start(settings, slog.New(slog.DiscardHandler))
+		_, err := Start(settings, "test", slog.New(slog.DiscardHandler))
 		if _, bad := errors.AsType[*SettingsError](err); written != nil || !bad || !strings.Contains(err.Error(), setting) {
 			t.Fatalf("%s: %v, %v", list, written, err)
 		}

@@ -49,7 +49,7 @@ func TestReload(t *testing.T) {
 	check(err)
 	settings.Bind = "127.0.0.1:0"
 	log := make(logLines, 1000)
-	b, err := Start(settings, slog.New(slog.NewTextHandler(log, nil)))
+	b, err := Start(settings, "test", slog.New(slog.NewTextHandler(log, nil)))
 	check(err)
 
 	operator := record.Actor{By: "operator", Via: "test"}

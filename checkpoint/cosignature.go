@@ -66,17 +66,3 @@ func OpenCosignature(signed []byte, key PublicKey) (Cosignature, error) {
 	}
 	return Cosignature{}, fmt.Errorf("the checkpoint is not cosigned by key %s", key.ID())
 }
-
-// OwnSignature gives a checkpoint with no signature but the one that key has made
-// under its origin, so that a watcher keeps nothing that a stranger has appended.
-func OwnSignature(signed []byte, key PublicKey) (Head, []byte, error) {
-	head, err := ParseHead(signed)
-	if err != nil {
-		return Head{}, nil, err
-	}
-	signature, err := head.signature(signed, VerifierKey{Name: head.Origin, Key: key})
-	if err != nil {
-		return Head{}, nil, err
-	}
-	return head, fmt.Appendf(nil, "%s\n— %s %s\n", head.text(), signature.Name, signature.Base64), nil
-}

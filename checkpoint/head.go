@@ -52,14 +52,22 @@ func ParseHead(signed []byte) (Head, error) {
 
 // OpenHead reads a checkpoint that key has signed under the name of its origin.
 func OpenHead(signed []byte, key PublicKey) (Head, error) {
+	head, _, err := OwnSignature(signed, key)
+	return head, err
+}
+
+// OwnSignature gives a checkpoint with no signature but the one that key has made
+// under its origin, so that a watcher keeps nothing that a stranger has appended.
+func OwnSignature(signed []byte, key PublicKey) (Head, []byte, error) {
 	head, err := ParseHead(signed)
 	if err != nil {
-		return Head{}, err
+		return Head{}, nil, err
 	}
-	if _, err := head.signature(signed, VerifierKey{Name: head.Origin, Key: key}); err != nil {
-		return Head{}, err
+	signature, err := head.signature(signed, VerifierKey{Name: head.Origin, Key: key})
+	if err != nil {
+		return Head{}, nil, err
 	}
-	return head, nil
+	return head, fmt.Appendf(nil, "%s\n— %s %s\n", head.text(), signature.Name, signature.Base64), nil
 }
 
 // signature finds and checks key's signature of h in a note.

@@ -7,20 +7,15 @@
 package checkpoint
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"strings"
-
-	"filippo.io/torchwood"
-	"golang.org/x/mod/sumdb/note"
 )
 
 // A PrivateKey signs. It prints as its public half, so it cannot leak through a log.
@@ -47,15 +42,21 @@ func ParsePrivateKey(text []byte) (PrivateKey, error) {
 	if block == nil || block.Type != "PRIVATE KEY" {
 		return PrivateKey{}, errors.New("not a PEM private key")
 	}
-	parsed, err := x509.ParsePKCS8PrivateKey(block.Bytes)
+	key, err := parseDER[ed25519.PrivateKey]("private", x509.ParsePKCS8PrivateKey, block.Bytes)
+	return PrivateKey{key}, err
+}
+
+// parseDER refuses the other kinds of key that x509 reads.
+func parseDER[K any](half string, parse func([]byte) (any, error), der []byte) (key K, err error) {
+	parsed, err := parse(der)
 	if err != nil {
-		return PrivateKey{}, fmt.Errorf("damaged private key: %w", err)
+		return key, fmt.Errorf("damaged %s key: %w", half, err)
 	}
-	key, ok := parsed.(ed25519.PrivateKey)
+	key, ok := parsed.(K)
 	if !ok {
-		return PrivateKey{}, errors.New("not an Ed25519 key")
+		return key, errors.New("not an Ed25519 key")
 	}
-	return PrivateKey{key}, nil
+	return key, nil
 }
 
 // Public gives the half that checks what k signs.
@@ -94,13 +95,9 @@ func ParsePublicKey(text []byte) (PublicKey, error) {
 	if another, _ := pem.Decode(rest); another != nil {
 		return PublicKey{}, errors.New("it holds more than one PEM block; keep only the key that is meant")
 	}
-	parsed, err := x509.ParsePKIXPublicKey(block.Bytes)
+	key, err := parseDER[ed25519.PublicKey]("public", x509.ParsePKIXPublicKey, block.Bytes)
 	if err != nil {
-		return PublicKey{}, fmt.Errorf("damaged public key: %w", err)
-	}
-	key, ok := parsed.(ed25519.PublicKey)
-	if !ok {
-		return PublicKey{}, errors.New("not an Ed25519 key")
+		return PublicKey{}, err
 	}
 	if PublicKey(key).IsZero() {
 		return PublicKey{}, errors.New("the key is all zeros")
@@ -124,61 +121,6 @@ func (k PublicKey) PEM() []byte {
 func (k PublicKey) ID() KeyID {
 	sum := sha256.Sum256(k.spki())
 	return KeyID(sum[:len(KeyID{})])
-}
-
-// A VerifierKey is a public key with the name under which it signs notes.
-// A body's name is its origin.
-type VerifierKey struct {
-	Name string
-	Key  PublicKey
-	// Cosigner tells a watcher's key, which makes timestamped cosignatures, from a body's.
-	Cosigner bool
-}
-
-// The signature types of C2SP signed-note.
-const (
-	typeLog      = 1
-	typeCosigner = 4
-)
-
-// ParseVerifierKey reads the C2SP form, name+hash+key.
-func ParseVerifierKey(text string) (VerifierKey, error) {
-	text = strings.TrimSpace(text)
-	parts := strings.SplitN(text, "+", 3)
-	raw, err := base64.StdEncoding.DecodeString(parts[len(parts)-1])
-	if len(parts) != 3 || err != nil || len(raw) != 1+len(PublicKey{}) {
-		return VerifierKey{}, errors.New("not a verifier key: want name+hash+key")
-	}
-	key := VerifierKey{Name: parts[0], Key: PublicKey(raw[1:]), Cosigner: raw[0] == typeCosigner}
-	if _, err := key.verifier(); err != nil || key.String() != text || key.Key.IsZero() {
-		return VerifierKey{}, errors.New("damaged verifier key: its name, hash and key do not agree")
-	}
-	return key, nil
-}
-
-func (v VerifierKey) String() string {
-	typed := append([]byte{typeLog}, v.Key[:]...)
-	if v.Cosigner {
-		typed[0] = typeCosigner
-	}
-	sum := sha256.Sum256(bytes.Join([][]byte{[]byte(v.Name), typed}, []byte("\n")))
-	return fmt.Sprintf("%s+%x+%s", v.Name, sum[:4], base64.StdEncoding.EncodeToString(typed))
-}
-
-// MarshalText gives the C2SP form.
-func (v VerifierKey) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
-
-// UnmarshalText reads the C2SP form.
-func (v *VerifierKey) UnmarshalText(text []byte) (err error) {
-	*v, err = ParseVerifierKey(string(text))
-	return err
-}
-
-func (v VerifierKey) verifier() (note.Verifier, error) {
-	if v.Cosigner {
-		return torchwood.NewCosignatureVerifier(v.String())
-	}
-	return note.NewVerifier(v.String())
 }
 
 // must is for encoders that can fail only on a type that is never passed to them.

@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-
-	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/body"
 	"verax/body/auth"
@@ -45,21 +42,5 @@ func (e *Executor) giveToken(ctx context.Context, who *Invoker) error {
 
 // ReceiveToken replaces the file at path with one that only this account can read.
 func ReceiveToken(path string, token io.Reader) error {
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(dir, ".token")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = io.Copy(draft, token)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft.Name(), path); err != nil {
-		return err
-	}
-	return durable.SyncDir(vfs.Default, dir)
+	return durable.WriteSecret(path, token, os.Rename)
 }

@@ -22,8 +22,8 @@ const (
 
 // Why a ledger that may be whole is not served.
 var (
-	ErrCopy       = errors.New(`holds a copy of a ledger, and serving it would sign a second history under one origin: "verax recover" goes on from a backup under a new one`)
-	ErrRecovering = errors.New(`is in the middle of a recovery: run "verax recover" again to finish it`)
+	errCopy       = errors.New(`holds a copy of a ledger, and serving it would sign a second history under one origin: "verax recover" goes on from a backup under a new one`)
+	errRecovering = errors.New(`is in the middle of a recovery: run "verax recover" again to finish it`)
 )
 
 func (s Site) inStore(name string) string { return s.FS.PathJoin(s.Store(), name) }
@@ -37,7 +37,7 @@ func (s Site) Unmarked() error {
 	for _, marker := range []struct {
 		name string
 		why  error
-	}{{recoveringMarker, ErrRecovering}, {backupMarker, ErrCopy}, {retiredMarker, ErrCopy}} {
+	}{{recoveringMarker, errRecovering}, {backupMarker, errCopy}, {retiredMarker, errCopy}} {
 		if _, err := s.FS.Stat(s.inStore(marker.name)); err == nil {
 			return fmt.Errorf("%s %w", s.Dir, marker.why)
 		} else if !errors.Is(err, fs.ErrNotExist) {
@@ -55,7 +55,7 @@ func isContent(name string) bool {
 // Backup copies the store and the checkpoint of a running, frozen or stopped body,
 // and reads the copy back. It gives the copy's origin and number of entries.
 func Backup(from, to Site) (origin string, size int64, err error) {
-	if err := from.Unmarked(); errors.Is(err, ErrRecovering) {
+	if err := from.Unmarked(); errors.Is(err, errRecovering) {
 		return "", 0, err
 	}
 	// A busy writer can reuse a log while it is copied, or be caught within a write.

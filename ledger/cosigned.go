@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"verax/checkpoint"
 	"verax/ledger/record"
@@ -12,23 +13,14 @@ const cosignedPrefix = "cosigned/"
 
 // Cosigned gives what each watcher has last cosigned. The signatures are not checked again.
 func (v *View) Cosigned() (all []record.Cosigned, err error) {
-	for state, err := range v.States(cosignedPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		cosigned, err := Decode[record.Cosigned](state)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, *cosigned)
-	}
-	return all, nil
+	err = LoadEach(v, cosignedPrefix, func(_ string, cosigned *record.Cosigned) { all = append(all, *cosigned) })
+	return all, err
 }
 
 // KeepCosignature checks the signature lines that a watcher gave for a published
 // head, and stores its cosignature unless that of a later head is stored.
 func (l *Ledger) KeepCosignature(ctx context.Context, role record.Role, key checkpoint.PublicKey, head Published, lines []byte) error {
-	cosignature, err := checkpoint.OpenCosignature(append(head.Signed[:len(head.Signed):len(head.Signed)], lines...), key)
+	cosignature, err := checkpoint.OpenCosignature(slices.Concat(head.Signed, lines), key)
 	if err != nil {
 		return err
 	}

@@ -93,17 +93,24 @@ func Open(options Options) (*Ledger, error) {
 	if err := site.Exists(); err != nil {
 		return nil, err
 	}
-	lock, err := pebble.LockDirectory(site.Store(), site.FS)
-	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
+	lock, err := site.lock()
+	if err != nil {
 		return nil, err
-	} else if err != nil {
-		return nil, fmt.Errorf("%s %w", site.Dir, ErrLocked)
 	}
 	l, err := openLocked(options, lock)
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return l, nil
+}
+
+// lock keeps every other writer out of the store.
+func (s Site) lock() (*pebble.Lock, error) {
+	lock, err := pebble.LockDirectory(s.Store(), s.FS)
+	if _, cannotOpen := errors.AsType[*fs.PathError](err); err != nil && !cannotOpen {
+		err = fmt.Errorf("%s %w", s.Dir, ErrLocked)
+	}
+	return lock, err
 }
 
 func openLocked(options Options, lock *pebble.Lock) (*Ledger, error) {

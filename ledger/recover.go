@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/checkpoint/durable"
@@ -55,11 +54,9 @@ func (r Recovery) Run() (*Recovered, error) {
 			return nil, err
 		}
 	}
-	lock, err := pebble.LockDirectory(r.Store(), r.FS)
-	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
+	lock, err := r.lock()
+	if err != nil {
 		return nil, err
-	} else if err != nil {
-		return nil, fmt.Errorf("%s %w", r.Dir, ErrLocked)
 	}
 	defer lock.Close()
 
@@ -69,7 +66,7 @@ func (r Recovery) Run() (*Recovered, error) {
 	}
 	recovered, err := r.finish(kept)
 	if err != nil {
-		return nil, fmt.Errorf("%w; %s %w", err, r.Dir, ErrRecovering)
+		return nil, fmt.Errorf("%w; %s %w", err, r.Dir, errRecovering)
 	}
 	return recovered, nil
 }

@@ -122,16 +122,19 @@ func (s *salvage) takeState(w write, spent bool) error {
 
 func (s *salvage) takeEntry(w write) error {
 	stored, undecoded := decodeEntry(lastNumber(w.key), w.value)
-	if undecoded == nil {
-		if s.entries++; stored.Index >= s.size {
-			s.size, s.last = stored.Index+1, record.Sum(stored.Signed)
-		}
+	if undecoded != nil {
+		return nil
 	}
-	if undecoded == nil && stored.Context == nil {
-		if entry, err := record.Parse(stored.Signed); err == nil && entry.Control != nil {
-			return cmp.Or(s.db.Set(w.key, w.value, pebble.NoSync),
-				s.db.Set(controlKey(entry.Control.Action.Name(), stored.Index), nil, pebble.NoSync))
-		}
+	if s.entries++; stored.Index >= s.size {
+		s.size, s.last = stored.Index+1, record.Sum(stored.Signed)
 	}
-	return nil
+	if stored.Context != nil { // a decision
+		return nil
+	}
+	entry, _ := record.Parse(stored.Signed) // one that cannot be read is no control
+	if entry.Control == nil {
+		return nil
+	}
+	return cmp.Or(s.db.Set(w.key, w.value, pebble.NoSync),
+		s.db.Set(controlKey(entry.Control.Action.Name(), stored.Index), nil, pebble.NoSync))
 }

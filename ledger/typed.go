@@ -37,3 +37,18 @@ func Store[T any](tx *Tx, key string, value *T) error {
 	}
 	return err
 }
+
+// LoadEach hands take every state that Store wrote under prefix, with the rest of its key.
+func LoadEach[T any](from *View, prefix string, take func(name string, value *T)) error {
+	for state, err := range from.States(prefix) {
+		if err != nil {
+			return err
+		}
+		value, err := Decode[T](state)
+		if err != nil {
+			return err
+		}
+		take(state.Key[len(prefix):], value)
+	}
+	return nil
+}

@@ -139,7 +139,7 @@ func FuzzSpend(f *testing.F) {
 	f.Add([]byte(`{"amountMinor":1250,"currency":"USD","payee":"p","reference":"r"}`))
 	f.Fuzz(func(t *testing.T, arguments []byte) {
 		var want Spend
-		if got, err := ParseSpend(arguments); err == nil && (json.Unmarshal(arguments, &want) != nil || got != want || got.AmountMinor < 1) {
+		if got, err := parseSpend(arguments); err == nil && (json.Unmarshal(arguments, &want) != nil || got != want || got.AmountMinor < 1) {
 			t.Fatalf("got %+v, and encoding/json %+v", got, want)
 		}
 	})

@@ -27,8 +27,8 @@ type Spend struct {
 	Reference   string `json:"reference"`
 }
 
-// ParseSpend reads a call's arguments. Its error quotes none of them.
-func ParseSpend(arguments []byte) (Spend, error) {
+// parseSpend reads a call's arguments. Its error quotes none of them.
+func parseSpend(arguments []byte) (Spend, error) {
 	var s Spend
 	err := json.Unmarshal(arguments, &s, json.RejectUnknownMembers(true))
 	wrong, _ := errors.AsType[*json.SemanticError](err)
@@ -66,7 +66,7 @@ func (s *SpendRule) DescriptorsOf(payee string) []string {
 }
 
 func (s *SpendRule) judge(arguments []byte) (*Spend, *refusal) {
-	spend, err := ParseSpend(arguments)
+	spend, err := parseSpend(arguments)
 	switch {
 	case err != nil:
 		return nil, &refusal{ReasonSpendArgsInvalid, "Correct the arguments: " + err.Error() + "."}

@@ -4,6 +4,7 @@
 package watcher
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func ReadVerifierKey(path string) (checkpoint.VerifierKey, error) {
 func OwnKey(dir, role string) (checkpoint.PrivateKey, error) {
 	path := filepath.Join(dir, role+".private.pem")
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := makeKey(dir, path); err != nil {
+		if err := durable.WriteSecret(path, bytes.NewReader(checkpoint.GenerateKey().PEM()), linkUnlessTaken); err != nil {
 			return checkpoint.PrivateKey{}, err
 		}
 	}
@@ -54,24 +55,12 @@ func OwnKey(dir, role string) (checkpoint.PrivateKey, error) {
 	return key, err
 }
 
-// makeKey never leaves half a key, and never replaces one that another process has just made.
-func makeKey(dir, path string) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+// linkUnlessTaken never replaces a key that another process has just made.
+func linkUnlessTaken(draft, path string) error {
+	if err := os.Link(draft, path); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	draft, err := os.CreateTemp(dir, ".key")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(checkpoint.GenerateKey().PEM())
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	if err := os.Link(draft.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return durable.SyncDir(vfs.Default, dir)
+	return nil
 }
 
 // DefaultKeyDir gives a local watcher a directory for one body, outside that body's

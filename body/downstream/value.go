@@ -3,17 +3,17 @@ package downstream
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
+	"verax/checkpoint/durable"
 	"verax/policy/userfile"
 )
 
@@ -67,21 +67,9 @@ func (v Value) read(dir string) (string, error) {
 		return v.Text, nil
 	}
 	path := v.path(dir)
-	// Opening a named pipe would wait for ever.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not an ordinary file", path)
-	}
-	f, err := os.Open(path)
+	raw, err := durable.ReadUpTo(vfs.Default, path, maxSecret)
 	if err != nil {
 		return "", err
-	}
-	defer f.Close()
-	raw, err := io.ReadAll(io.LimitReader(f, maxSecret+1))
-	if err != nil {
-		return "", err
-	}
-	if len(raw) > maxSecret {
-		return "", fmt.Errorf("%s is larger than %d KiB; it should hold the secret alone", path, maxSecret>>10)
 	}
 	text, err := userfile.Text(raw)
 	if err != nil {

@@ -52,7 +52,7 @@ func TestSecretFilesAsPeopleSaveThem(t *testing.T) {
 		t.Error("a new secret does not count as a change")
 	}
 	for content, want := range map[string]string{
-		"\n": "is empty", "zq\nzq": "line break", "zq\xff": "UTF-8", strings.Repeat("zq", maxSecret): "larger than",
+		"\n": "is empty", "zq\nzq": "line break", "zq\xff": "UTF-8", strings.Repeat("zq", maxSecret): "at most 65536 bytes",
 	} {
 		spec := prepare(content)
 		if _, err := spec.values(); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "zq") {

@@ -2,7 +2,6 @@ package endpoint
 
 import (
 	"regexp"
-	"strings"
 
 	"verax/ledger/record"
 )
@@ -28,5 +27,5 @@ func ListedName(name string) string {
 		return listed
 	}
 	kept := listed[:min(len(listed), maxListedName-1-hashDigits)]
-	return strings.Join([]string{kept, record.Sum([]byte(name)).String()[:hashDigits]}, "_")
+	return kept + "_" + record.Sum([]byte(name)).String()[:hashDigits]
 }

@@ -40,6 +40,3 @@ func (g *Gate) recordThrottled(tx *ledger.Tx) error {
 	clear(g.throttled)
 	return nil
 }
-
-// RetryAfter is how long a throttled tenant waits for its next recorded refusal.
-const RetryAfter = refusalInterval

@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/google/uuid"
 
 	"verax/ledger"
 	"verax/ledger/record"
@@ -234,4 +236,29 @@ func TestAPolicyIsNeverAskedAboutBrokenJSON(t *testing.T) {
 			t.Errorf("%s gives %s, want %s", arguments, got.Reason, want)
 		}
 	}
+}
+
+func TestHoldsAreFoundAndCountedAsTheyAreListed(t *testing.T) {
+	b := newBench(t, `{"id":"all","tool":"*","mode":"approve"}`)
+	var refs []uuid.UUID
+	for i := range 4 {
+		refs = append(refs, b.expect("t", fmt.Sprintf(`{"n":%d}`, i), "approval-required").Ref)
+	}
+	b.check(errors.Join(b.Approve(t.Context(), operator, refs[1]), b.Reject(t.Context(), operator, refs[2])))
+	agree := func(wantWaiting, wantApproved int, want ...uuid.UUID) {
+		t.Helper()
+		waiting, approved, err := b.CountHolds(t.Context())
+		listed, listErr := OpenHolds(b.ledger.View(), b.now())
+		if b.check(errors.Join(err, listErr)); waiting != wantWaiting || approved != wantApproved || len(listed) != len(want) {
+			t.Errorf("%d waiting, %d approved, %d listed", waiting, approved, len(listed))
+		}
+		for _, ref := range append(refs, uuid.Nil) {
+			if h, err := OpenHold(b.ledger.View(), ref, b.now()); err != nil || (h != nil) != slices.Contains(want, ref) {
+				t.Errorf("%s gives %+v, %v", ref, h, err)
+			}
+		}
+	}
+	agree(2, 1, refs[0], refs[1], refs[3])
+	b.clock.Add(b.policy.ApprovalTTL().Milliseconds())
+	agree(0, 0)
 }

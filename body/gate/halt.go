@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -18,10 +19,10 @@ const (
 // orderKey remembers a pause order for good, so that one that was lifted does not halt again.
 func orderKey(id string) string { return "order/" + id }
 
-// ViaWatchdog marks a halt whose order a watchdog signed, and ViaFile any other from the pause directory.
+// viaWatchdog marks a halt whose order a watchdog signed, and viaFile any other from the pause directory.
 const (
-	ViaWatchdog = "watchdog"
-	ViaFile     = "pause-file"
+	viaWatchdog = string(record.Watchdog)
+	viaFile     = "pause-file"
 )
 
 // A Halt lasts while it has a cause.
@@ -40,6 +41,11 @@ type Cause struct {
 	Reason      string `json:"reason"`
 	Order       string `json:"order"`
 	OrderedAtMs int64  `json:"orderedAtMs,omitzero"`
+}
+
+// Has reports whether the order of that id is a cause. A nil Halt has none.
+func (h *Halt) Has(order string) bool {
+	return h != nil && slices.ContainsFunc(h.Causes, func(c Cause) bool { return c.Order == order })
 }
 
 // ReadHalt gives the recorded halt, or nil.
@@ -73,10 +79,10 @@ func (g *Gate) checkHalt(tx *ledger.Tx, r *request, round *round) error {
 // recordOrders can be repeated. It has to be, since an update that fails takes its writes back.
 func (g *Gate) recordOrders(tx *ledger.Tx, round *round) error {
 	for _, found := range round.orders {
-		by := record.Actor{By: found.Owner, Via: ViaFile}
+		by := record.Actor{By: found.Owner, Via: viaFile}
 		action := &record.Halt{Reason: found.Order.Reason, Order: found.ID, OrderedAtMs: found.Order.AtMs}
 		if !found.Order.Key.IsZero() && found.Order.Origin == g.ledger.Origin() {
-			by, action.Signed = record.Actor{By: "watchdog " + found.Order.Key.ID().String(), Via: ViaWatchdog}, found.Raw
+			by, action.Signed = record.Actor{By: "watchdog " + found.Order.Key.ID().String(), Via: viaWatchdog}, found.Raw
 		}
 		if err := g.recordHalt(tx, by, action, found.Readable); err != nil {
 			return err
@@ -99,8 +105,8 @@ func (g *Gate) recordHalt(tx *ledger.Tx, by record.Actor, action *record.Halt, u
 		halt = &Halt{}
 	}
 	// Only a file can wait its turn.
-	fromFile := by.Via == ViaFile || by.Via == ViaWatchdog
-	if (fromFile && len(halt.Causes) >= maxCauses) || slices.ContainsFunc(halt.Causes, func(c Cause) bool { return c.Order == action.Order }) {
+	fromFile := by.Via == viaFile || by.Via == viaWatchdog
+	if (fromFile && len(halt.Causes) >= maxCauses) || halt.Has(action.Order) {
 		return nil
 	}
 	action.Reason = clip(action.Reason, maxReasonBytes)
@@ -158,8 +164,8 @@ func (g *Gate) Halted(ctx context.Context) (halt *Halt, err error) {
 	return halt, err
 }
 
-// ErrNotHalted means that none of the causes to lift is in force.
-var ErrNotHalted = errors.New("that halt is not in force")
+// errNotHalted means that none of the causes to lift is in force.
+var errNotHalted = errors.New("that halt is not in force")
 
 // Resume lifts the causes at these indexes, which are the ones that the operator
 // was shown. It gives what is left of the halt, or nil.
@@ -172,7 +178,7 @@ func (g *Gate) resume(ctx context.Context, shown []int64, consent *record.Consen
 	err := g.ledger.Update(ctx, func(tx *ledger.Tx) error {
 		halt, err := ReadHalt(tx)
 		if halt == nil {
-			return errors.Join(err, ErrNotHalted)
+			return cmp.Or(err, errNotHalted)
 		}
 		resume := record.Resume{Passkey: consent}
 		halt.Causes = slices.DeleteFunc(halt.Causes, func(c Cause) bool {
@@ -183,7 +189,7 @@ func (g *Gate) resume(ctx context.Context, shown []int64, consent *record.Consen
 			return lifted
 		})
 		if len(resume.Halts) == 0 {
-			return ErrNotHalted
+			return errNotHalted
 		}
 		by, err := authorize(tx, resume.Halts)
 		if err != nil {

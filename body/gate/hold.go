@@ -2,6 +2,7 @@ package gate
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"time"
 
@@ -53,27 +54,53 @@ const holdPrefix = "hold/"
 
 func (h *Hold) key() string { return holdPrefix + h.Defer.Ref.String() }
 
+func (h *Hold) overdue(now time.Time) bool { return now.UnixMilli() >= h.ExpiresAtMs }
+
+// openIn leaves out a hold whose defer lies past the view, as state may be one commit ahead.
+func (h *Hold) openIn(view *ledger.View, now time.Time) bool {
+	return h.open() && !h.overdue(now) && h.Defer.Index < view.Size()
+}
+
+func readHold(view *ledger.View, ref uuid.UUID) (*Hold, error) {
+	return ledger.Load[Hold](view, holdPrefix+ref.String())
+}
+
 func readHolds(view *ledger.View) (all []*Hold, err error) {
-	for state, err := range view.States(holdPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		h, err := ledger.Decode[Hold](state)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, h)
-	}
+	err = ledger.LoadEach(view, holdPrefix, func(_ string, h *Hold) { all = append(all, h) })
 	slices.SortFunc(all, func(a, b *Hold) int { return cmp.Compare(a.Defer.Index, b.Defer.Index) })
-	return all, nil
+	return all, err
+}
+
+// OpenHold gives the hold under ref if it is open at now, or nil.
+func OpenHold(view *ledger.View, ref uuid.UUID, now time.Time) (*Hold, error) {
+	h, err := readHold(view, ref)
+	if h == nil || !h.openIn(view, now) {
+		return nil, err
+	}
+	return h, nil
 }
 
 // OpenHolds gives the holds that are open at now, oldest first.
 func OpenHolds(view *ledger.View, now time.Time) ([]*Hold, error) {
 	all, err := readHolds(view)
-	return slices.DeleteFunc(all, func(h *Hold) bool {
-		return !h.open() || h.ExpiresAtMs <= now.UnixMilli() || h.Defer.Index >= view.Size()
-	}), err
+	return slices.DeleteFunc(all, func(h *Hold) bool { return !h.openIn(view, now) }), err
+}
+
+// CountHolds counts what OpenHolds would list, and reads none of them.
+func (g *Gate) CountHolds(ctx context.Context) (waiting, approved int, err error) {
+	err = g.ledger.Update(ctx, func(tx *ledger.Tx) error {
+		for _, h := range g.holds.byRef {
+			switch {
+			case h.overdue(tx.Now()):
+			case h.State == Waiting:
+				waiting++
+			case h.State == Approved:
+				approved++
+			}
+		}
+		return nil
+	})
+	return waiting, approved, err
 }
 
 // A hold is a Hold that calls can wait on.

@@ -32,6 +32,8 @@ const (
 	refusalBurst    = 2000
 	refusalInterval = 6 * time.Second
 	refusalBytes    = 64 << 10
+	// RetryAfter is how long a throttled tenant waits for its next recorded refusal.
+	RetryAfter = refusalInterval
 	// throttledEvery is how often the calls past that budget are counted in the ledger.
 	throttledEvery = 2 * time.Second
 )
@@ -43,5 +45,8 @@ const (
 	maxRefusedTools = 16
 	maxRecentOrders = 8
 )
+
+// maxGaps is how many missed heartbeats the vitals remember.
+const maxGaps = 16
 
 const tendEvery = 250 * time.Millisecond

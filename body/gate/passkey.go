@@ -19,7 +19,7 @@ const passkeyPrefix = "passkey/"
 
 // Why an operator's word is not taken.
 var (
-	ErrNotEnrolled  = errors.New("that passkey is not enrolled, or has been removed")
+	errNotEnrolled  = errors.New("that passkey is not enrolled, or has been removed")
 	ErrNeedsPasskey = errors.New(`this call's rule demands a passkey: approve it on the operator's page, which "verax operator enroll" opens if you have none`)
 )
 
@@ -38,24 +38,15 @@ func passkeyKey(id passkey.Bytes) string { return passkeyPrefix + record.Sum(id)
 
 // ReadPasskeys gives every passkey, removed or not, oldest first.
 func ReadPasskeys(view *ledger.View) (all []Passkey, err error) {
-	for state, err := range view.States(passkeyPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		p, err := ledger.Decode[Passkey](state)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, *p)
-	}
+	err = ledger.LoadEach(view, passkeyPrefix, func(_ string, p *Passkey) { all = append(all, *p) })
 	slices.SortStableFunc(all, func(a, b Passkey) int { return cmp.Compare(a.EnrolledAtMs, b.EnrolledAtMs) })
-	return all, nil
+	return all, err
 }
 
 func enrolled(tx *ledger.Tx, id passkey.Bytes) (*Passkey, error) {
 	p, err := ledger.Load[Passkey](tx, passkeyKey(id))
 	if err == nil && (p == nil || p.Removed()) {
-		return nil, ErrNotEnrolled
+		return nil, errNotEnrolled
 	}
 	return p, err
 }
@@ -117,7 +108,7 @@ func (g *Gate) NeedsPasskey(ruleID string) bool {
 
 // Approving gives what a passkey signs to approve a waiting call.
 func (g *Gate) Approving(ref uuid.UUID) (passkey.Statement, error) {
-	h, err := ledger.Load[Hold](g.ledger.View(), holdPrefix+ref.String())
+	h, err := readHold(g.ledger.View(), ref)
 	switch {
 	case err != nil:
 		return passkey.Statement{}, err
@@ -141,12 +132,12 @@ func (g *Gate) Resuming(shown []int64) (passkey.Statement, error) {
 	view := g.ledger.View()
 	halt, err := ReadHalt(view)
 	if halt == nil || len(shown) == 0 {
-		return passkey.Statement{}, cmp.Or(err, ErrNotHalted)
+		return passkey.Statement{}, cmp.Or(err, errNotHalted)
 	}
 	var halts []passkey.Halt
 	for _, index := range slices.Compact(slices.Sorted(slices.Values(shown))) {
 		if !slices.ContainsFunc(halt.Causes, func(c Cause) bool { return c.Index == index }) {
-			return passkey.Statement{}, ErrNotHalted
+			return passkey.Statement{}, errNotHalted
 		}
 		stored, _, err := view.Entry(index)
 		if err != nil {
@@ -165,7 +156,7 @@ func (g *Gate) ResumeWithPasskey(ctx context.Context, shown []int64, consent rec
 	}
 	return g.resume(ctx, shown, &consent, func(tx *ledger.Tx, lifted []int64) (record.Actor, error) {
 		if len(lifted) != len(statement.Halts) {
-			return record.Actor{}, ErrNotHalted
+			return record.Actor{}, errNotHalted
 		}
 		return acceptConsent(tx, statement, consent)
 	})

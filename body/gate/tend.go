@@ -73,6 +73,6 @@ func (g *Gate) takeOrders(tx *ledger.Tx) ([]pause.Found, error) {
 	halt, err := ReadHalt(tx)
 	return slices.DeleteFunc(slices.Clone(round.orders), func(found pause.Found) bool {
 		known, _ := tx.Get(orderKey(found.ID))
-		return known == nil && (halt == nil || !slices.ContainsFunc(halt.Causes, func(c Cause) bool { return c.Order == found.ID }))
+		return known == nil && !halt.Has(found.ID)
 	}), err
 }

@@ -11,10 +11,7 @@ import (
 	"verax/ledger/record"
 )
 
-const (
-	vitalsKey = "vitals"
-	maxGaps   = 16
-)
+const vitalsKey = "vitals"
 
 // Vitals are what is kept of the body's heartbeats.
 type Vitals struct {

@@ -14,6 +14,7 @@ import (
 	"verax/body/config"
 	"verax/checkpoint/socket"
 	"verax/ledger"
+	"verax/policy/visible"
 	"verax/watcher/pause"
 	"verax/watcher/statedir"
 )
@@ -49,7 +50,7 @@ type AwayError struct {
 }
 
 func (e *AwayError) Error() string {
-	text := "the body is stopped: start it with: verax serve --env-file " + ShellWord(e.Dir.EnvFile())
+	text := "the body is stopped: start it with: verax serve --env-file " + visible.ShellQuote(e.Dir.EnvFile())
 	if installed, _ := statedir.Installed(); string(installed) == string(e.Dir) {
 		// Served by an administrator, it would leave files that its own account cannot use.
 		text = `the body is stopped: start its service, or run "verax install" again`

@@ -3,7 +3,6 @@ package operator
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -30,11 +29,15 @@ type Hold struct {
 	Spend       *Payment       `json:"spend,omitzero"`
 }
 
+func holdOf(h *gate.Hold) Hold {
+	return Hold{h.Defer.Ref, h.State, h.AtMs, h.ExpiresAtMs, h.Caller, h.Tenant, h.TokenID, h.Tool, h.Rule, paymentOf(h.Spend)}
+}
+
 func openHolds(view *ledger.View, now time.Time) ([]Hold, error) {
 	open, err := gate.OpenHolds(view, now)
 	holds := make([]Hold, len(open))
 	for i, h := range open {
-		holds[i] = Hold{h.Defer.Ref, h.State, h.AtMs, h.ExpiresAtMs, h.Caller, h.Tenant, h.TokenID, h.Tool, h.Rule, paymentOf(h.Spend)}
+		holds[i] = holdOf(h)
 	}
 	return holds, err
 }
@@ -76,18 +79,16 @@ func (o Offer) ArgumentLines() []string {
 // Offer reads a waiting call from its signed record, and refuses one whose record is not sound.
 func (s *Service) Offer(_ context.Context, _ record.Actor, ref uuid.UUID) (Offer, error) {
 	view := s.Ledger.View()
-	holds, err := openHolds(view, s.Ledger.Now())
-	if err != nil {
+	hold, err := gate.OpenHold(view, ref, s.Ledger.Now())
+	switch {
+	case err != nil:
 		return Offer{}, err
-	}
-	at := slices.IndexFunc(holds, func(h Hold) bool { return h.Ref == ref })
-	if at < 0 {
+	case hold == nil:
 		return Offer{}, fmt.Errorf(`%w: "verax pending" lists those that do, and "verax explain" says what became of one`, &gate.NotOpenError{Ref: ref})
+	case hold.State != gate.Waiting:
+		return Offer{}, &gate.NotOpenError{Ref: ref, State: hold.State}
 	}
-	if state := holds[at].State; state != gate.Waiting {
-		return Offer{}, &gate.NotOpenError{Ref: ref, State: state}
-	}
-	offer, err := signedOffer(view, holds[at])
+	offer, err := signedOffer(view, holdOf(hold))
 	offer.NeedsPasskey, offer.Page = s.Gate.NeedsPasskey(offer.Rule), s.pageAddress()
 	return offer, err
 }

@@ -84,7 +84,7 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 	check(t, err)
 	file, err := json.Marshal(map[string][]Passkey{"credentials": all})
 	check(t, err)
-	pins, err := passkey.ParseCredentials(file)
+	pins, _, err := passkey.ParseCredentials(file)
 	check(t, err)
 	for _, ref := range []uuid.UUID{uuid.Nil, held.Ref} {
 		out := filepath.Join(t.TempDir(), "bundle")

@@ -75,13 +75,14 @@ func (s *Service) Status(ctx context.Context, _ record.Actor, _ None) (Status, e
 	} else if status.DiskLow {
 		status.State = DiskLow
 	}
-	view, now := s.Ledger.View(), s.Ledger.Now()
-	err = errors.Join(status.count(view, now), status.readLife(s.Ledger.Site(), view, now))
+	status.Waiting, status.Approved, err = s.Gate.CountHolds(ctx)
+	view := s.Ledger.View()
+	status.Entries = view.Size()
+	err = errors.Join(err, status.readLife(s.Ledger.Site(), view, s.Ledger.Now()))
 	return status, err
 }
 
-func (s *Status) count(view *ledger.View, now time.Time) error {
-	s.Entries = view.Size()
+func (s *Status) countStoredHolds(view *ledger.View, now time.Time) error {
 	holds, err := gate.OpenHolds(view, now)
 	for _, hold := range holds {
 		if hold.State == gate.Waiting {
@@ -113,15 +114,14 @@ func (c Client) storedStatus(state State, found []pause.Found, view *ledger.View
 	halt, haltErr := gate.ReadHalt(view)
 	recorded, ordersErr := gate.RecentOrders(view)
 	policyHash, policyErr := lastPolicy(view)
-	status := Status{State: state, Origin: genesis.Origin, PolicyHash: policyHash, Halt: halt}
+	status := Status{State: state, Origin: genesis.Origin, Entries: view.Size(), PolicyHash: policyHash, Halt: halt}
 	for _, f := range found {
-		isCause := halt != nil && slices.ContainsFunc(halt.Causes, func(c gate.Cause) bool { return c.Order == f.ID })
-		if !isCause && !slices.Contains(recorded, f.ID) {
+		if !halt.Has(f.ID) && !slices.Contains(recorded, f.ID) {
 			status.Orders = append(status.Orders, Order{f.ID, f.Owner, f.Order.AtMs, f.Order.Reason})
 		}
 	}
 	status.Halted = halt != nil || len(status.Orders) > 0
-	countErr := status.count(view, time.Now())
+	countErr := status.countStoredHolds(view, time.Now())
 	lifeErr := status.readLife(ledger.At(string(c.Dir)), view, time.Now())
 	return status, errors.Join(haltErr, ordersErr, policyErr, countErr, lifeErr)
 }

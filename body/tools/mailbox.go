@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -35,16 +34,11 @@ type Tenant struct {
 // with a call among the newest 10,000 entries.
 func (m Mailbox) Tenants() ([]Tenant, error) {
 	view, byKey := m.Ledger.View(), map[string]Tenant{}
-	for state, err := range view.States(boxesPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		b, err := ledger.Decode[boxes](state)
-		if err != nil {
-			return nil, err
-		}
-		key := strings.TrimPrefix(state.Key, boxesPrefix)
+	err := ledger.LoadEach(view, boxesPrefix, func(key string, b *boxes) {
 		byKey[key] = Tenant{key, b.Caller, b.Inbox.Added - b.Inbox.Taken, b.Outbox.Added - b.Outbox.Taken}
+	})
+	if err != nil {
+		return nil, err
 	}
 	for stored, err := range view.Entries(view.Size()-recentEntries, view.Size()) {
 		if err != nil {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -40,6 +42,28 @@ func swap(fs vfs.FS, path string, content []byte, sync func(vfs.File) error) err
 		return err
 	}
 	return fs.Rename(draft, path)
+}
+
+// WriteSecret puts content at path, for this account alone, and makes the directory if need be.
+// place gives a finished draft its name: os.Rename replaces a file, and os.Link does not.
+func WriteSecret(path string, content io.Reader, place func(draft, path string) error) error {
+	dir := filepath.Dir(path)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(dir, ".secret")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(draft.Name())
+	_, err = io.Copy(draft, content)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	if err := place(draft.Name(), path); err != nil {
+		return err
+	}
+	return SyncDir(vfs.Default, dir)
 }
 
 const draftSuffix = ".draft"

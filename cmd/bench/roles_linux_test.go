@@ -135,7 +135,7 @@ func serveOnSlowDisk(envFile string) error {
 		return err
 	}
 	verax.TuneRuntime()
-	running, err := verax.Start(settings, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	running, err := verax.Start(settings, "bench", slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"verax/body/config"
 	"verax/cmd/internal/cli"
 	"verax/deploy"
+	"verax/policy/visible"
 )
 
 func connectCommand() *cobra.Command {
@@ -87,5 +88,5 @@ Cursor, started from that shell, in ~/.cursor/mcp.json:
 VS Code, in .vscode/mcp.json (when it asks, paste the contents of %[5]s):
   {"servers": {"verax": {"type": "http", "url": %[1]q, "headers": {"Authorization": "Bearer ${input:verax-token}"}}},
    "inputs": [{"id": "verax-token", "type": "promptString", "description": "Verax token", "password": true}]}
-`, endpoint, fmt.Sprintf(load, shellWord(tokenFile)), shellWord(endpoint), variable, cli.Visible(tokenFile))
+`, endpoint, fmt.Sprintf(load, visible.ShellWord(tokenFile)), visible.ShellWord(endpoint), variable, cli.Visible(tokenFile))
 }

@@ -15,6 +15,7 @@ import (
 	"verax/body/downstream"
 	"verax/body/operator"
 	"verax/cmd/internal/cli"
+	"verax/policy/visible"
 )
 
 type addReport struct {
@@ -180,7 +181,7 @@ func (op *operation) scopeWarnings(settings config.Settings, added body.Added, h
 		return nil
 	}
 	return []string{fmt.Sprintf("the agent's token lacks %s; give it a new one: %s --sub %s --scope %s > %s", strings.Join(missing, " and "), op.commandLine("token"),
-		shellWord(agent.Subject), shellWord(strings.Join(slices.Concat(agent.Scopes, missing), " ")), shellWord(tokenFile))}
+		visible.ShellWord(agent.Subject), visible.ShellWord(strings.Join(slices.Concat(agent.Scopes, missing), " ")), visible.ShellWord(tokenFile))}
 }
 
 func (op *operation) addedLines(report addReport, servers []downstream.Spec) (lines []string) {

@@ -9,6 +9,7 @@ import (
 	"verax/body"
 	"verax/body/config"
 	"verax/cmd/internal/cli"
+	"verax/policy/visible"
 )
 
 func initCommand() *cobra.Command {
@@ -41,7 +42,7 @@ DIR defaults to VERAX_STATE_DIR, else ~/.verax.`,
 				return err
 			}
 			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Made %s. Start the body with:\n  verax serve --env-file %s\n\n%s",
-				cli.Visible(string(dir)), shellWord(dir.EnvFile()), connectLines(settings.Endpoint(), dir.AgentToken()))
+				cli.Visible(string(dir)), visible.ShellWord(dir.EnvFile()), connectLines(settings.Endpoint(), dir.AgentToken()))
 			return err
 		},
 	}

@@ -15,6 +15,7 @@ import (
 	"verax/deploy"
 	"verax/deploy/privilege"
 	"verax/ledger"
+	"verax/policy/visible"
 	"verax/watcher/pause"
 )
 
@@ -104,16 +105,16 @@ func recoveryLines(dir config.Dir, done *body.Recovered) (lines []string) {
 	}
 	line("")
 	line("Next:")
-	witness := "verax witness " + shellWord(string(dir))
+	witness := "verax witness " + visible.ShellWord(string(dir))
 	if l := deploy.LayoutFor(runtime.GOOS); string(dir) == l.State {
 		line("  verax install (as an administrator; it starts the services)")
-		witness = "as " + l.Witness.Account + ", once: " + witness + " --key-dir " + shellWord(l.Witness.Home)
+		witness = "as " + l.Witness.Account + ", once: " + witness + " --key-dir " + visible.ShellWord(l.Witness.Home)
 	} else {
-		line("  verax serve --env-file %s", shellWord(dir.EnvFile()))
+		line("  verax serve --env-file %s", visible.ShellWord(dir.EnvFile()))
 	}
-	line("  verax resume %s", shellWord(string(dir)))
+	line("  verax resume %s", visible.ShellWord(string(dir)))
 	line("If you use these watchers:")
-	line("  verax-watchtower enroll TOWER %s", shellWord(dir.VerifierKey()))
+	line("  verax-watchtower enroll TOWER %s", visible.ShellWord(dir.VerifierKey()))
 	line("  %s --new-origin", witness)
 	return lines
 }

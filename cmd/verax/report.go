@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"verax/body/operator"
 	"verax/cmd/internal/cli"
 )
 
@@ -80,6 +79,3 @@ func counted(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %s", n, noun)
 }
-
-// shellWord is s as it can be printed, and pasted into a shell.
-func shellWord(s string) string { return cli.Visible(operator.ShellWord(s)) }

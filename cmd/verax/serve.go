@@ -46,7 +46,7 @@ does not listen, until issuer, JWKS, audience, state directory and policy are se
 			signal.Notify(hangups, syscall.SIGHUP)
 			defer signal.Stop(hangups)
 			body.TuneRuntime()
-			running, err := body.Start(settings, log)
+			running, err := body.Start(settings, cli.Version, log)
 			if _, badSettings := errors.AsType[*body.SettingsError](err); badSettings {
 				return cli.Exit(cli.BadSettings, err)
 			} else if err != nil {

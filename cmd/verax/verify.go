@@ -86,11 +86,7 @@ func pinPasskeys(options *verify.Options, path string) error {
 	if err != nil {
 		return err
 	}
-	credentials, err := passkey.ParseCredentials(text)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	removals, err := passkey.ParseRemovals(text)
+	credentials, removals, err := passkey.ParseCredentials(text)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

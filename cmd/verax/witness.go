@@ -46,7 +46,7 @@ is shorter or different, or a row has no allow, it exits with 3, then and at eve
 			if refusal, refused := errors.AsType[*witness.Refusal](err); refused {
 				cli.Say(cmd, "the witness refuses this ledger: "+err.Error())
 				cli.Say(cmd, "keep "+o.KeyDir+" as evidence")
-				cli.Say(cmd, refusal.Advice(string(dir), o.KeyDir, shellWord))
+				cli.Say(cmd, refusal.Advice(string(dir), o.KeyDir))
 				return cli.Exit(cli.Attention, nil)
 			}
 			return err

@@ -162,7 +162,7 @@ func (b build) pack(system, arch, out string) ([]string, error) {
 
 // compile builds the three programs into dir. No Go setting of this machine may shape them.
 func (b build) compile(dir string, env []string, flags ...string) error {
-	linker := fmt.Sprintf("-ldflags=-s -w -X verax/body.Version=%[1]s -X verax/cmd/internal/cli.Version=%[1]s %s",
+	linker := fmt.Sprintf("-ldflags=-s -w -X verax/cmd/internal/cli.Version=%s %s",
 		b.version, release.LinkerFlag(b.key.Public().(ed25519.PublicKey)))
 	args := []string{"build", "-trimpath", "-buildvcs=false", linker, "-o", dir + string(filepath.Separator)}
 	cmd := exec.Command("go", slices.Concat(args, flags, []string{"./cmd/verax..."})...)

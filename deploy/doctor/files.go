@@ -11,12 +11,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"verax/body/config"
-	"verax/body/operator"
 	"verax/checkpoint/socket"
 	"verax/deploy"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/policy"
+	"verax/policy/visible"
 )
 
 func (e *exam) checkPolicy() (found []Check) {
@@ -37,7 +37,7 @@ func (e *exam) checkPolicy() (found []Check) {
 
 func (e *exam) checkPermissions() (found []Check) {
 	if runtime.GOOS == "windows" {
-		return warn("access lists are not checked", "review them with: icacls "+operator.ShellWord(string(e.dir)))
+		return warn("access lists are not checked", "review them with: icacls "+visible.ShellQuote(string(e.dir)))
 	}
 	state, err := os.Stat(string(e.dir))
 	if err != nil {
@@ -47,7 +47,7 @@ func (e *exam) checkPermissions() (found []Check) {
 		for _, path := range paths {
 			if info, err := os.Stat(path); err == nil && info.Mode()&bits != 0 {
 				detail := fmt.Sprintf("%s has mode %04o, which lets other accounts %s it", path, info.Mode().Perm(), verb)
-				found = append(found, fail(detail, "chmod "+chmod+" "+operator.ShellWord(path))...)
+				found = append(found, fail(detail, "chmod "+chmod+" "+visible.ShellQuote(path))...)
 			}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"verax/body/operator"
 	"verax/ledger"
 	"verax/ledger/record"
+	"verax/policy/visible"
 	"verax/watcher/pause"
 )
 
@@ -48,7 +49,7 @@ func (e *exam) checkHeartbeat() []Check {
 	case status.State != operator.Stopped:
 		return ok(last)
 	case !e.installed():
-		return warn(detail, "verax serve --env-file "+operator.ShellWord(cmp.Or(e.settings.EnvFile, e.dir.EnvFile())))
+		return warn(detail, "verax serve --env-file "+visible.ShellQuote(cmp.Or(e.settings.EnvFile, e.dir.EnvFile())))
 	case status.Maintenance != nil:
 		return warn(detail, "start its service before "+timeOf(status.Maintenance.UntilMs))
 	}
@@ -87,7 +88,7 @@ func (e *exam) checkWatchdog() []Check {
 	if err != nil {
 		return uncheckedWithout(err)
 	}
-	remedy := "start its service, or: verax-watchdog " + operator.ShellWord(string(e.dir))
+	remedy := "start its service, or: verax-watchdog " + visible.ShellQuote(string(e.dir))
 	if status.WatchdogSeenAtMs == 0 {
 		return warn("no watchdog has been seen, so silence pauses nothing", remedy)
 	}

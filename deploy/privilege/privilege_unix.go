@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"verax/policy/visible"
 )
 
 // Elevated reports whether this process is root's.
@@ -109,7 +111,7 @@ func exposure(path string, height int) (string, error) {
 }
 
 func wayOut(program string) string {
-	from := "'" + strings.ReplaceAll(filepath.Dir(program), "'", `'\''`) + "'"
+	from := visible.ShellQuote(filepath.Dir(program))
 	text := "copy the programs to a directory that is root's alone, and run them there: " +
 		"sudo install -d /opt/verax-setup && sudo install " + from + "/verax* /opt/verax-setup"
 	if runtime.GOOS == "linux" {

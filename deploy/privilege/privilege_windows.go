@@ -7,11 +7,11 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 
+	"verax/policy/visible"
 	"verax/watcher/statedir"
 )
 
@@ -111,6 +111,6 @@ func exposure(path string, height int) (string, error) {
 }
 
 func wayOut(program string) string {
-	return fmt.Sprintf(`copy the programs to a directory that is the administrators' alone, and run them there: Copy-Item -Recurse '%s' "$env:ProgramFiles\Verax Setup"`,
-		strings.ReplaceAll(filepath.Dir(program), "'", "''"))
+	return fmt.Sprintf(`copy the programs to a directory that is the administrators' alone, and run them there: Copy-Item -Recurse %s "$env:ProgramFiles\Verax Setup"`,
+		visible.ShellQuote(filepath.Dir(program)))
 }

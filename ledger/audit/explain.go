@@ -101,7 +101,7 @@ type explainer struct {
 	*Explanation
 	view     *history
 	keys     record.PublicKeys
-	examiner verify.Examiner
+	examiner *verify.Examiner
 	decision *record.Decision
 
 	cosigned    []record.Cosigned

@@ -78,7 +78,7 @@ type control[A record.Action] struct {
 }
 
 // signedControls checks the controls of one kind, and gives them oldest first.
-func signedControls[A record.Action](view *history, examiner verify.Examiner, kind A) (controls []control[A], err error) {
+func signedControls[A record.Action](view *history, examiner *verify.Examiner, kind A) (controls []control[A], err error) {
 	for index, err := range view.Controls(kind, view.size) {
 		if err != nil {
 			return nil, err
@@ -93,7 +93,7 @@ func signedControls[A record.Action](view *history, examiner verify.Examiner, ki
 	return controls, nil
 }
 
-func signedAction[A record.Action](view *history, examiner verify.Examiner, kind A, index int64) (action A, err error) {
+func signedAction[A record.Action](view *history, examiner *verify.Examiner, kind A, index int64) (action A, err error) {
 	stored, err := view.Stored(index)
 	if err != nil {
 		return action, err

@@ -28,7 +28,7 @@ func FuzzAssertion(f *testing.F) {
 	public := []byte(private[ed25519.SeedSize:])
 	check := func(key, data, client []byte) error {
 		file, _ := json.Marshal(map[string][]Credential{"credentials": {{ID: Bytes("i"), PublicKey: key, Operator: "o"}}})
-		credentials, err := ParseCredentials(file)
+		credentials, _, err := ParseCredentials(file)
 		if err != nil {
 			return err
 		}

@@ -36,43 +36,39 @@ type (
 	Assertion  = record.Assertion
 )
 
+// A Removal is a credentials file's word that a passkey was removed.
+type Removal struct {
+	ID   Bytes
+	AtMs int64
+}
+
 // ParseCredentials reads {"credentials": [...]}, which must hold at least one, each usable.
-func ParseCredentials(text []byte) ([]Credential, error) {
+// Those that it says were removed are among the credentials too.
+func ParseCredentials(text []byte) (credentials []Credential, removals []Removal, err error) {
 	var file struct {
-		Credentials []Credential `json:"credentials"`
+		Credentials []struct {
+			Credential
+			RemovedAtMs int64 `json:"removedAtMs"`
+		} `json:"credentials"`
 	}
 	if err := json.Unmarshal(text, &file); err != nil {
-		return nil, fmt.Errorf("not a credentials file: %w", err)
+		return nil, nil, fmt.Errorf("not a credentials file: %w", err)
 	}
 	if len(file.Credentials) == 0 {
-		return nil, errors.New(`it lists no credential; want {"credentials": [{"id", "publicKey", "sub"}]}`)
+		return nil, nil, errors.New(`it lists no credential; want {"credentials": [{"id", "publicKey", "sub"}]}`)
 	}
 	for i, c := range file.Credentials {
 		if len(c.ID) == 0 || c.Operator == "" {
-			return nil, fmt.Errorf("credentials[%d] lacks its id or sub", i)
+			return nil, nil, fmt.Errorf("credentials[%d] lacks its id or sub", i)
 		}
-		if _, err := keyOf(c); err != nil {
-			return nil, fmt.Errorf("credentials[%d]: %w", i, err)
+		if _, err := keyOf(c.Credential); err != nil {
+			return nil, nil, fmt.Errorf("credentials[%d]: %w", i, err)
+		}
+		if credentials = append(credentials, c.Credential); c.RemovedAtMs != 0 {
+			removals = append(removals, Removal{c.ID, c.RemovedAtMs})
 		}
 	}
-	return file.Credentials, nil
-}
-
-// A Removal is a credentials file's word that a passkey was removed.
-type Removal struct {
-	ID   Bytes `json:"id"`
-	AtMs int64 `json:"removedAtMs"`
-}
-
-// ParseRemovals reads the removals of the file that ParseCredentials reads.
-func ParseRemovals(text []byte) ([]Removal, error) {
-	var file struct {
-		Credentials []Removal `json:"credentials"`
-	}
-	if err := json.Unmarshal(text, &file); err != nil {
-		return nil, fmt.Errorf("not a credentials file: %w", err)
-	}
-	return slices.DeleteFunc(file.Credentials, func(r Removal) bool { return r.AtMs == 0 }), nil
+	return credentials, removals, nil
 }
 
 // Find gives the operator's credential of that id.

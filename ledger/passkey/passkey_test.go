@@ -84,7 +84,10 @@ func TestCredentialsFile(t *testing.T) {
 	fileOf := func(bits int) string {
 		return `{"credentials":[` + string(must(json.Marshal(credentialOf(must(rsa.GenerateKey(rand.Reader, bits)))))) + `]}`
 	}
-	credentials := must(ParseCredentials([]byte(fileOf(2048))))
+	credentials, removals, err := ParseCredentials([]byte(fileOf(2048)))
+	if err != nil || removals != nil {
+		t.Fatalf("removals %v, %v", removals, err)
+	}
 	if _, err := Find(credentials, []byte("id"), "operator"); err != nil {
 		t.Error(err)
 	}
@@ -92,7 +95,7 @@ func TestCredentialsFile(t *testing.T) {
 		t.Error("found another operator's credential")
 	}
 	for text, want := range map[string]string{fileOf(1024): "credentials[0]", `{}`: "no credential", `[`: "not a credentials file"} {
-		if _, err := ParseCredentials([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, _, err := ParseCredentials([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

@@ -42,7 +42,11 @@ func (c *Control) Payload() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return encodeExact(wireControl{c.Place, c.AtMs, c.Actor, c.Action.Name(), details})
+	encoded, err := json.Marshal(wireControl{c.Place, c.AtMs, c.Actor, c.Action.Name(), details})
+	if err != nil {
+		return nil, err
+	}
+	return Exact(encoded)
 }
 
 // ParseControl decodes a payload. An action that this version does not know is

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"verax/policy/rawjson"
 )
 
@@ -72,12 +70,3 @@ func (h *Hash) UnmarshalText(text []byte) error {
 
 // errSpelling refuses a second encoding of a value.
 var errSpelling = errors.New("not in the one permitted encoding")
-
-// encodeExact gives the exact form of a value.
-func encodeExact[T any](value T) ([]byte, error) {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	return Exact(encoded)
-}

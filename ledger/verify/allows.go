@@ -58,3 +58,13 @@ func (o *OpenAllows) Close(row *record.Row) error {
 func (o *OpenAllows) List() []Allow {
 	return slices.SortedFunc(maps.Values(o.byRef), func(a, b Allow) int { return cmp.Compare(a.Index, b.Index) })
 }
+
+// see opens the entry if it is an allow.
+func (o *OpenAllows) see(e *entry, f *findings) {
+	if e.Decision == nil || e.Decision.Verdict != record.Allow {
+		return
+	}
+	if err := o.Open(Allow{e.Index, e.ref, e.hash}); err != nil {
+		f.add(e.problem(EffectBinding, "%v", err))
+	}
+}

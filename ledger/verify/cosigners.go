@@ -15,6 +15,8 @@ type cosigners struct {
 	pins   []record.Watcher
 	heads  *heads
 	kept   *kept
+	// hold checks that the entries bear a head out.
+	hold func(checkpoint.Head) error
 	// recorded has the keys in question, and the roles in which controls name them.
 	recorded map[checkpoint.PublicKey][]record.Role
 
@@ -24,7 +26,7 @@ type cosigners struct {
 
 func newCosigners(stored []record.Cosigned, options Options, heads *heads, kept *kept) *cosigners {
 	c := &cosigners{
-		stored: stored, heads: heads, kept: kept,
+		stored: stored, heads: heads, kept: kept, hold: heads.hold,
 		recorded: map[checkpoint.PublicKey][]record.Role{}, furthest: map[record.Watcher]checkpoint.Cosignature{},
 	}
 	if !options.Witness.IsZero() {
@@ -85,7 +87,7 @@ func (c *cosigners) takeStored(cosigned record.Cosigned) error {
 	if err != nil {
 		return err
 	}
-	if err := c.heads.hold(cosignature.Head); err != nil {
+	if err := c.hold(cosignature.Head); err != nil {
 		return err
 	}
 	if !slices.Contains(c.recorded[cosigned.Key.Key], cosigned.Role) {

@@ -6,11 +6,7 @@ import "verax/ledger/record"
 type effects struct{ open OpenAllows }
 
 func (c *effects) see(e *entry, f *findings) {
-	if e.Decision != nil && e.Decision.Verdict == record.Allow {
-		if err := c.open.Open(Allow{e.Index, e.ref, e.hash}); err != nil {
-			f.add(e.problem(EffectBinding, "%v", err))
-		}
-	}
+	c.open.see(e, f)
 	if e.Effects != nil {
 		for i := range e.Effects.Rows {
 			row := &e.Effects.Rows[i]

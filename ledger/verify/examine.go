@@ -47,18 +47,20 @@ func (e *entry) fail(check Name, format string, args ...any) {
 	e.problems = append(e.problems, e.problem(check, format, args...))
 }
 
-// An examiner does the work that needs no other entry. It is safe for concurrent use.
-type examiner struct {
+// An Examiner makes the checks that need no other entry. It prepares its keys once,
+// which costs more than a check. It is safe for concurrent use.
+type Examiner struct {
 	keys     record.PublicKeys
 	verifier *record.Verifier
 	find     Finder
 }
 
-func newExaminer(keys record.PublicKeys, find Finder) *examiner {
-	return &examiner{keys, record.NewVerifier(keys), find}
+// NewExaminer checks signatures with keys, and reads no index.
+func NewExaminer(keys record.PublicKeys) *Examiner {
+	return &Examiner{keys: keys, verifier: record.NewVerifier(keys)}
 }
 
-func (x *examiner) examine(e *entry) {
+func (x *Examiner) examine(e *entry) {
 	e.leaf = tlog.RecordHash(e.Signed)
 	if !decode(e) {
 		return
@@ -85,7 +87,7 @@ func decode(e *entry) bool {
 	return e.Envelope != nil
 }
 
-func (x *examiner) checkSignature(e *entry) {
+func (x *Examiner) checkSignature(e *entry) {
 	key := x.keys.Record
 	if e.Envelope.ContentType == record.EffectsType {
 		key = x.keys.Effect
@@ -116,13 +118,6 @@ func checkClaims(e *entry) {
 	}
 }
 
-// An Examiner makes the checks that need no other entry and no index. It prepares
-// its keys once, which costs more than a check. It is safe for concurrent use.
-type Examiner struct{ examiner *examiner }
-
-// NewExaminer checks signatures with keys.
-func NewExaminer(keys record.PublicKeys) Examiner { return Examiner{newExaminer(keys, nil)} }
-
 // Examined is what can be learnt from one entry alone.
 type Examined struct {
 	record.Stored
@@ -133,9 +128,9 @@ type Examined struct {
 }
 
 // Examine decodes and checks one entry.
-func (x Examiner) Examine(stored record.Stored) Examined {
+func (x *Examiner) Examine(stored record.Stored) Examined {
 	e := entry{Stored: stored}
-	if x.examiner.examine(&e); e.keyless {
+	if x.examine(&e); e.keyless {
 		e.fail(Keys, "there is no key to check its signature with")
 	}
 	return Examined{stored, e.Entry, e.context, e.problems}

@@ -27,7 +27,7 @@ type Proof struct {
 // Excerpt checks the records of the call ref, and that each is in the tree of each
 // checkpoint of the source. The only error is that of ctx.
 func Excerpt(ctx context.Context, source Source, ref uuid.UUID, proofs []Proof, options Options) (*Report, error) {
-	if err := options.Inapplicable(); err != nil {
+	if err := options.inapplicable(); err != nil {
 		return Refused(Keys, err), nil
 	}
 	f := newFindings()
@@ -40,12 +40,7 @@ func Excerpt(ctx context.Context, source Source, ref uuid.UUID, proofs []Proof, 
 	consents.excerpt = true
 	checks := []check{&tally{withheld: source.WithoutArguments}, &policy{}, consents, &oneCall{ref: ref, approvals: holds}, x.keys}
 	for _, e := range x.entries {
-		for _, problem := range e.problems {
-			f.add(problem)
-		}
-		for _, c := range checks {
-			c.see(e, f)
-		}
+		f.show(e, checks)
 	}
 	for _, c := range checks {
 		c.conclude(f)
@@ -79,14 +74,14 @@ type excerpt struct {
 }
 
 func (x *excerpt) read(source Source) (err error) {
-	var examiner *examiner
+	var examiner *Examiner
 	for stored, err := range source.Entries {
 		switch {
 		case err != nil:
 			return err
 		case examiner == nil:
 			x.keys.begin(stored)
-			examiner = newExaminer(x.keys.inUse(), nil)
+			examiner = NewExaminer(x.keys.inUse())
 		case stored.Index <= x.entries[len(x.entries)-1].Index:
 			return fmt.Errorf("entry %d is out of order", stored.Index)
 		case len(x.entries) == maxExcerptEntries:
@@ -108,8 +103,8 @@ func (x *excerpt) read(source Source) (err error) {
 // prove checks that head covers the entries. With all unset, it need not cover a
 // watcher control, which follows that watcher's first cosignature.
 func (x *excerpt) prove(head checkpoint.Head, all bool) error {
-	if origin := x.keys.genesis.Origin; head.Origin != origin {
-		return fmt.Errorf("the checkpoint is of %.200q, and the ledger is %.200q", head.Origin, origin)
+	if err := x.keys.checkOrigin(head); err != nil {
+		return err
 	}
 	for _, e := range x.entries {
 		if _, isWatcher := e.action().(*record.Watcher); isWatcher && !all && e.Index >= head.Size {
@@ -180,107 +175,17 @@ func (x *excerpt) checkKept(given []Kept, f *findings) *kept {
 }
 
 func (x *excerpt) checkCosigners(options Options, elsewhere *kept, f *findings) {
-	c := newCosigners(x.cosigned, options, &heads{keys: x.keys, marks: map[int64]*mark{}}, elsewhere)
+	covering := &heads{keys: x.keys, marks: map[int64]*mark{}}
+	c := newCosigners(x.cosigned, options, covering, elsewhere)
+	c.hold = func(head checkpoint.Head) error { return x.prove(head, false) }
+	for _, signed := range elsewhere.held {
+		covering.expect(signed)
+	}
+	for _, m := range covering.marks {
+		m.rows = f.report.Witnessed.Self // a head that is proved lies above the row
+	}
 	for _, e := range x.entries {
 		c.see(e, f)
 	}
-	for _, cosigned := range x.cosigned {
-		cosignature, err := cosigned.Open(x.keys.inUse().Checkpoint)
-		if err == nil {
-			err = x.prove(cosignature.Head, false)
-		}
-		if err == nil && !slices.Contains(c.recorded[cosigned.Key.Key], cosigned.Role) {
-			err = fmt.Errorf("no entry records that key as a %.40s", cosigned.Role)
-		}
-		if err != nil {
-			f.fail(checkOf(cosigned.Role), "the cosignature of key %s: %v", cosigned.Key.Key.ID(), err)
-			continue
-		}
-		c.take(cosigned.Watcher(), cosignature)
-		c.heads.marks[cosignature.Size].rows = f.report.Witnessed.Self
-	}
-	for _, signed := range elsewhere.held {
-		head, _ := checkpoint.ParseHead(signed) // it has been opened
-		c.heads.marks[head.Size] = &mark{rows: f.report.Witnessed.Self}
-	}
-	c.stored = nil // they are taken
 	c.conclude(f)
-}
-
-// oneCall checks that an excerpt's decisions and rows are those of its call, and agree.
-type oneCall struct {
-	ref       uuid.UUID
-	approvals *approvals
-	decisions []*entry
-	open      OpenAllows
-}
-
-func (c *oneCall) see(e *entry, f *findings) {
-	if revoke, isRevoke := e.action().(*record.Revoke); isRevoke {
-		// It also ends holds that are not in the excerpt.
-		for _, ref := range revoke.Holds {
-			if c.approvals.open[ref] != nil {
-				c.approvals.end(ref)
-			}
-		}
-	} else {
-		c.approvals.see(e, f)
-	}
-	if e.Decision != nil {
-		c.decisions = append(c.decisions, e)
-		if e.Decision.Verdict == record.Allow {
-			if err := c.open.Open(Allow{e.Index, e.ref, e.hash}); err != nil {
-				f.add(e.problem(EffectBinding, "%v", err))
-			}
-		}
-	}
-	if e.Effects == nil {
-		return
-	}
-	// The entry's other rows are of other calls.
-	if slices.ContainsFunc(e.Effects.Rows, func(row record.Row) bool { return c.open.Close(&row) == nil }) {
-		f.report.Witnessed.Self++
-	} else {
-		f.add(e.problem(EffectBinding, "none of its rows names the ref and record hash of the call's allow"))
-	}
-}
-
-// holdOf gives the hold that a decision opens or follows from, or else its own ref.
-func holdOf(e *entry) uuid.UUID {
-	if e.context == nil {
-		return e.ref
-	}
-	return cmp.Or(e.context.Hold, e.ref)
-}
-
-func (c *oneCall) conclude(f *findings) {
-	f.report.Effects = f.report.Witnessed.Self
-	i := slices.IndexFunc(c.decisions, func(e *entry) bool { return e.ref == c.ref })
-	if i < 0 {
-		f.fail(Storage, "the excerpt is said to be of the call %s, and holds no such decision", c.ref)
-		return
-	}
-	for _, e := range c.decisions {
-		if holdOf(e) != holdOf(c.decisions[i]) {
-			f.add(e.problem(Storage, "it is no record of the call %s", c.ref))
-		}
-	}
-	switch {
-	case len(c.open.List()) > 0:
-		f.say(EffectBinding, Note, "the allow has no row here: it was in flight, or the row was left out")
-	case f.report.Effects > 0:
-		f.say(EffectBinding, OK, "the row closes the call's allow")
-	default:
-		f.say(EffectBinding, OK, "the excerpt holds no allow, and no row")
-	}
-	switch {
-	case c.approvals.blind:
-		f.say(Approvals, NotChecked, lacksContext)
-	case len(c.approvals.open) > 0:
-		f.say(Approvals, Note, "the hold has no end here: it was still open, or what followed was left out")
-	case c.approvals.spent > 0:
-		f.say(Approvals, Note, "what ran is the call that was approved; an excerpt cannot show that the hold was still open")
-	default:
-		f.say(Approvals, OK, "no allow in the excerpt rests on an approval")
-	}
 }

@@ -7,11 +7,11 @@ import (
 
 // A RecordChecker makes the header, signature and claim checks on the Decision
 // Records of a ledger in another format. It is safe for concurrent use.
-type RecordChecker struct{ examiner *examiner }
+type RecordChecker struct{ examiner *Examiner }
 
 // NewRecordChecker checks under key.
 func NewRecordChecker(key checkpoint.PublicKey) RecordChecker {
-	return RecordChecker{newExaminer(record.PublicKeys{Record: key}, nil)}
+	return RecordChecker{NewExaminer(record.PublicKeys{Record: key})}
 }
 
 // Check gives the decision, or nil if it cannot be decoded, and its record hash.

@@ -40,9 +40,9 @@ func (*heads) conclude(*findings) {}
 
 // hold checks that the ledger is the history that an expected head names, or goes on from it.
 func (h *heads) hold(head checkpoint.Head) error {
-	switch genesis := h.keys.genesis; {
-	case genesis != nil && head.Origin != genesis.Origin:
-		return fmt.Errorf("the checkpoint is of %.200q, and the ledger is %.200q", head.Origin, genesis.Origin)
+	switch err := h.keys.checkOrigin(head); {
+	case err != nil:
+		return err
 	case head.Size == 0:
 		return errors.New("the checkpoint does not even cover the genesis")
 	case head.Size > h.tree.Size():

@@ -35,6 +35,14 @@ func (t *trust) inUse() record.PublicKeys {
 	}
 }
 
+// checkOrigin refuses another ledger's head.
+func (t *trust) checkOrigin(head checkpoint.Head) error {
+	if t.genesis != nil && head.Origin != t.genesis.Origin {
+		return fmt.Errorf("the checkpoint is of %.200q, and the ledger is %.200q", head.Origin, t.genesis.Origin)
+	}
+	return nil
+}
+
 func (*trust) see(*entry, *findings) {}
 
 func (t *trust) conclude(f *findings) {

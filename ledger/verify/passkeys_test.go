@@ -125,11 +125,14 @@ func TestPinnedPasskeys(t *testing.T) {
 func TestAnAssertionAfterAPinnedRemovalFails(t *testing.T) {
 	c := newCeremony(t)
 	c.resumeWith(c.signHalt())
-	c.options.Operators = []passkey.Credential{c.key.Credential}
 	// The fixture dates its controls at 0.
 	for removedAtMs, want := range map[int64]Status{0: OK, -1: Fail, math.MaxInt64: OK} {
-		file := fmt.Appendf(nil, `{"credentials":[{"id":%q,"removedAtMs":%d},{"id":"AAAA","removedAtMs":1}]}`, c.key.Credential.ID, removedAtMs)
-		c.options.Removals = must(passkey.ParseRemovals(file))
+		file := fmt.Appendf(nil, `{"credentials":[{"id":%q,"publicKey":%q,"sub":%q,"removedAtMs":%d},{"id":"AAAA","publicKey":%[2]q,"sub":"other","removedAtMs":-1}]}`,
+			c.key.Credential.ID, c.key.Credential.PublicKey, c.key.Credential.Operator, removedAtMs)
+		var err error
+		if c.options.Operators, c.options.Removals, err = passkey.ParseCredentials(file); err != nil {
+			t.Fatal(err)
+		}
 		if report := c.verify(); report.check(Passkeys).Status != want {
 			t.Errorf("removed at %d: %+v, %q", removedAtMs, report.check(Passkeys), report.Problems)
 		}

@@ -61,8 +61,8 @@ func (o *Options) Tell(checked int64) {
 	}
 }
 
-// Inapplicable names a pin that only a JSONL ledger could be held against.
-func (o *Options) Inapplicable() error {
+// inapplicable names a pin that only a JSONL ledger could be held against.
+func (o *Options) inapplicable() error {
 	if len(o.ThirdParties) > 0 {
 		return errors.New("a third party's key applies only to a JSONL ledger, and this is none; leave it out")
 	}
@@ -73,6 +73,16 @@ func (o *Options) Inapplicable() error {
 type check interface {
 	see(*entry, *findings)
 	conclude(*findings)
+}
+
+// show reports what is wrong with an entry alone, and passes it through the checks.
+func (f *findings) show(e *entry, checks []check) {
+	for _, problem := range e.problems {
+		f.add(problem)
+	}
+	for _, c := range checks {
+		c.see(e, f)
+	}
 }
 
 // newChecks gives the checks in an order in which each comes after those that it reads.
@@ -100,19 +110,14 @@ func newChecks(source Source, options Options, keys *trust, found *findings) []c
 // Ledger checks a source. Whatever is wrong with it is in the report; the only
 // error is that of ctx.
 func Ledger(ctx context.Context, source Source, options Options) (*Report, error) {
-	if err := options.Inapplicable(); err != nil {
+	if err := options.inapplicable(); err != nil {
 		return Refused(Keys, err), nil
 	}
 	found := newFindings()
 	keys := &trust{pins: options.Pins}
 	checks := newChecks(source, options, keys, found)
 	line := Pipeline[entry]{Fold: func(e *entry) {
-		for _, problem := range e.problems {
-			found.add(problem)
-		}
-		for _, c := range checks {
-			c.see(e, found)
-		}
+		found.show(e, checks)
 		options.Tell(found.report.Entries)
 	}}
 	for stored, err := range source.Entries {
@@ -127,7 +132,8 @@ func Ledger(ctx context.Context, source Source, options Options) (*Report, error
 		}
 		if line.Examine == nil {
 			keys.begin(stored)
-			line.Examine = newExaminer(keys.inUse(), source.Find).examine
+			examiner := NewExaminer(keys.inUse())
+			examiner.find, line.Examine = source.Find, examiner.examine
 		}
 		line.Add(entry{Stored: stored, withheld: source.WithoutArguments}, len(stored.Signed)+len(stored.Context)+len(stored.Arguments))
 	}

@@ -1,4 +1,5 @@
-// Package visible shows people the characters of a text that they would not see.
+// Package visible shows people the characters of a text that they would not see,
+// and quotes it for the commands that they are told to type.
 package visible
 
 import (

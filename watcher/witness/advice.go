@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"verax/policy/visible"
 	"verax/watcher"
 )
 
@@ -32,11 +33,11 @@ func causeOf(err error) Cause {
 	return OtherKey
 }
 
-// Advice gives the likely cause and the next step. shellWord quotes a path for the commands in it.
-func (r *Refusal) Advice(stateDir, keyDir string, shellWord func(string) string) string {
-	stateDir = shellWord(stateDir)
+// Advice gives the likely cause and the next step.
+func (r *Refusal) Advice(stateDir, keyDir string) string {
+	stateDir = visible.ShellWord(stateDir)
 	const afresh = "; to witness the ledger as it now is, use another --key-dir"
-	compare := fmt.Sprintf(`run "verax verify %s --checkpoint %s"`, stateDir, shellWord(store(keyDir).path(checkpointFile)))
+	compare := fmt.Sprintf(`run "verax verify %s --checkpoint %s"`, stateDir, visible.ShellWord(store(keyDir).path(checkpointFile)))
 	switch r.Cause {
 	case OtherOrigin:
 		return "this is another ledger: if you started it on purpose, run once with --new-origin; if not, check that " + stateDir + " is the right directory"

@@ -16,8 +16,7 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 	head := func(origin string, size int64, root byte) checkpoint.Head {
 		return checkpoint.Head{Origin: origin, Size: size, Root: tlog.Hash{root}}
 	}
-	quote := func(path string) string { return "'" + path + "'" }
-	compare := "verax verify 'my state' --checkpoint " + quote(filepath.Join("my keys", "checkpoint"))
+	compare := "verax verify 'my state' --checkpoint '" + filepath.Join("my keys", "checkpoint") + "'"
 	for _, c := range []struct {
 		head  checkpoint.Head
 		key   checkpoint.PrivateKey
@@ -36,12 +35,12 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 		if !ok {
 			t.Fatal(err)
 		}
-		advice := refusal.Advice("my state", "my keys", quote)
+		advice := refusal.Advice("my state", "my keys")
 		if refusal.Cause != c.cause || !strings.Contains(advice, c.step) || strings.Contains(advice, "--new-origin") != (c.cause == OtherOrigin) {
 			t.Errorf("want %s, got %s: %s", c.cause, refusal.Cause, advice)
 		}
 	}
-	if advice := (&Refusal{Cause: BadEntries}).Advice("my state", "my keys", quote); !strings.Contains(advice, "verax halt 'my state'") {
+	if advice := (&Refusal{Cause: BadEntries}).Advice("my state", "my keys"); !strings.Contains(advice, "verax halt 'my state'") {
 		t.Errorf("it could halt another body: %s", advice)
 	}
 }

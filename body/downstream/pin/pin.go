@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"verax/body/downstream"
 	"verax/ledger"
@@ -63,17 +62,8 @@ func (s Set) write(tx *ledger.Tx, by record.Actor, prefix string) error {
 // Read gives the pins of each prefix that has been seen.
 func Read(view *ledger.View) (map[string]Set, error) {
 	sets := map[string]Set{}
-	for state, err := range view.States(statePrefix) {
-		if err != nil {
-			return nil, err
-		}
-		set, err := ledger.Decode[Set](state)
-		if err != nil {
-			return nil, err
-		}
-		sets[strings.TrimPrefix(state.Key, statePrefix)] = *set
-	}
-	return sets, nil
+	err := ledger.LoadEach(view, statePrefix, func(prefix string, set *Set) { sets[prefix] = *set })
+	return sets, err
 }
 
 // A Board holds a running body's pins. It is not safe for concurrent use.

@@ -18,6 +18,7 @@ import (
 	"verax/body"
 	"verax/body/auth"
 	"verax/body/config"
+	"verax/cmd/internal/cli"
 	"verax/ledger/record"
 )
 
@@ -46,7 +47,7 @@ func startBody(ctx context.Context, dir config.Dir, policy string, servers []byt
 	if err != nil {
 		return nil, err
 	}
-	running, err := body.Start(settings, slog.New(log))
+	running, err := body.Start(settings, cli.Version, slog.New(log))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,7 @@ func (a *agent) connect(ctx context.Context, token string) (err error) {
 		return err
 	}
 	_, err = a.client.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{
-		ProtocolVersion: "2025-11-25", ClientInfo: mcp.Implementation{Name: "verax-demo", Version: body.Version},
+		ProtocolVersion: "2025-11-25", ClientInfo: mcp.Implementation{Name: "verax-demo", Version: cli.Version},
 	}})
 	return err
 }

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"verax/body/config"
-	"verax/body/operator"
 	"verax/cmd/internal/cli"
 	"verax/ledger/record"
+	"verax/policy/visible"
 )
 
 const notesPolicy = `{
@@ -215,7 +215,7 @@ func (d *demo) runInto(ctx context.Context, out io.Writer, args ...string) error
 }
 
 func (d *demo) sayWhatIsKept() {
-	dir := shellWord(string(d.dir))
+	dir := visible.ShellWord(string(d.dir))
 	d.say("\nThe ledger is kept in %s", cli.Visible(string(d.dir)))
 	d.say("Try:\n  verax log %s\n  verax verify %[1]s", dir)
 	for _, ref := range []string{d.refused, d.held} {
@@ -224,5 +224,3 @@ func (d *demo) sayWhatIsKept() {
 		}
 	}
 }
-
-func shellWord(s string) string { return cli.Visible(operator.ShellWord(s)) }

@@ -13,6 +13,7 @@ import (
 	"verax/body/config"
 	"verax/cmd/internal/cli"
 	"verax/ledger/record"
+	"verax/policy/visible"
 	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/status"
 )
@@ -179,7 +180,7 @@ func (d *fleetDemo) sayWhatIsKept() {
 	d.say("\nThe ledgers, logs and watchers' keys are kept in %s", cli.Visible(string(d.dir)))
 	if d.victim != nil {
 		d.say("Try:\n  verax log %s\n  verax verify %[1]s --watcher-key %s --watchdog-key %s",
-			shellWord(string(d.victim.dir)), shellWord(d.watchers.tower.KeyFile()), shellWord(d.watchers.watchdogKey()))
+			visible.ShellWord(string(d.victim.dir)), visible.ShellWord(d.watchers.tower.KeyFile()), visible.ShellWord(d.watchers.watchdogKey()))
 	}
 }
 
