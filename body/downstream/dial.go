@@ -27,7 +27,7 @@ func addressOf(u *url.URL) (string, error) {
 
 // dial connects to a server, through the environment's proxy unless it is on this
 // machine. It also gives the socket beneath.
-func dial(ctx context.Context, target *url.URL) (conn net.Conn, tcp *net.TCPConn, err error) {
+func (t *transport) dial(ctx context.Context, target *url.URL) (conn net.Conn, tcp *net.TCPConn, err error) {
 	var via *url.URL
 	if !loopback.Is(target.Hostname()) {
 		if via, err = httpproxy.FromEnvironment().ProxyFunc()(target); err != nil {
@@ -39,14 +39,19 @@ func dial(ctx context.Context, target *url.URL) (conn net.Conn, tcp *net.TCPConn
 	if err != nil {
 		return nil, nil, err
 	}
+	defer func() {
+		if err != nil && via != nil {
+			err = fmt.Errorf("through the proxy %s: %w", address, err)
+		}
+	}()
 	if conn, err = new(net.Dialer).DialContext(ctx, "tcp", address); err != nil {
 		return nil, nil, err
 	}
 	socket := conn.(*net.TCPConn)
 	unwatch := context.AfterFunc(ctx, func() { _ = socket.Close() })
-	if conn, err = secure(conn, first); err == nil && via != nil {
+	if conn, err = t.secure(conn, first); err == nil && via != nil {
 		if err = tunnel(conn, via, target); err == nil {
-			conn, err = secure(conn, target)
+			conn, err = t.secure(conn, target)
 		}
 	}
 	if !unwatch() {
@@ -59,7 +64,7 @@ func dial(ctx context.Context, target *url.URL) (conn net.Conn, tcp *net.TCPConn
 	return conn, socket, nil
 }
 
-func secure(conn net.Conn, peer *url.URL) (net.Conn, error) {
+func (t *transport) secure(conn net.Conn, peer *url.URL) (net.Conn, error) {
 	if peer.Scheme != "https" {
 		return conn, nil
 	}
@@ -67,7 +72,7 @@ func secure(conn net.Conn, peer *url.URL) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	secured := tls.Client(conn, &tls.Config{ServerName: name})
+	secured := tls.Client(conn, &tls.Config{ServerName: name, RootCAs: t.roots})
 	return secured, secured.Handshake()
 }
 

@@ -104,7 +104,7 @@ func (l *httpLink) openEvents(ctx context.Context, lastID string) (io.ReadCloser
 	if lastID != "" {
 		req.Header.Set("Last-Event-ID", lastID)
 	}
-	resp, err := l.server.transport.roundTrip(ctx, req)
+	resp, err := l.server.transport.roundTrip(ctx, req, nil)
 	if err != nil {
 		return nil, err
 	}

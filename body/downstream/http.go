@@ -1,7 +1,6 @@
 package downstream
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -67,8 +66,7 @@ func (l *httpLink) hasSession() bool { return l.template.Header.Get(sessionHeade
 func (l *httpLink) send(ctx context.Context, h head, line []byte) (*http.Response, error) {
 	req := *l.template
 	req.Header = h.headers(req.Header)
-	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(line)), int64(len(line))
-	return l.server.transport.roundTrip(ctx, &req)
+	return l.server.transport.roundTrip(ctx, &req, line)
 }
 
 func (l *httpLink) exchange(ctx context.Context, req request) (message, error) {
@@ -240,7 +238,7 @@ func (l *httpLink) close() {
 	req := *l.template
 	req.Method = http.MethodDelete
 	// The server's own transport has ended with it.
-	if resp, err := (&transport{life: ctx}).roundTrip(ctx, &req); err == nil {
+	if resp, err := (&transport{life: ctx}).roundTrip(ctx, &req, nil); err == nil {
 		_ = resp.Body.Close()
 	}
 }

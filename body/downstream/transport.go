@@ -2,22 +2,27 @@ package downstream
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"io"
 	"math"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"sync"
 	"time"
 )
 
-// A transport sends HTTP/1.1 requests to one server, each on a connection of its own and
-// in its caller's goroutine. So it knows whether a failed request left, which net/http's
+// A transport sends HTTP/1.1 requests to one server, each on a connection of its own and,
+// unless large, in its caller's goroutine. So it knows whether a failed request left, which net/http's
 // does not tell, and it follows no redirect. net/http still writes and parses the messages.
 type transport struct {
-	life context.Context // its end closes every connection
+	life  context.Context // its end closes every connection
+	roots *x509.CertPool  // nil for the system's
 
 	mu   sync.Mutex
 	idle []*connection // newest last
@@ -29,6 +34,8 @@ type connection struct {
 	limit  io.LimitedReader
 	reader *bufio.Reader
 	sent   bool // some of the present request has left
+	// written takes the result of writing each request. Until then, sent is the writer's.
+	written chan error
 
 	expiry *time.Timer // runs while it is idle
 	unbind func() bool // from the transport's life
@@ -48,9 +55,12 @@ func (c *connection) close() {
 	c.cut()
 }
 
-// roundTrip gives a response whose Body is a *responseBody. The end of ctx hangs up.
-// Its error wraps errUnsent if no byte of the request left.
-func (t *transport) roundTrip(ctx context.Context, req *http.Request) (*http.Response, error) {
+// roundTrip makes content the body of req, and gives a response whose Body is a *responseBody.
+// The end of ctx hangs up. Its error wraps errUnsent if no byte of the request left.
+func (t *transport) roundTrip(ctx context.Context, req *http.Request, content []byte) (*http.Response, error) {
+	if len(content) > 0 {
+		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(content)), int64(len(content))
+	}
 	c, err := t.take(ctx, req)
 	if err != nil {
 		return nil, unsent(&failure{what: "cannot be reached", cause: err})
@@ -58,10 +68,15 @@ func (t *transport) roundTrip(ctx context.Context, req *http.Request) (*http.Res
 	body := &responseBody{transport: t, conn: c, unwatch: context.AfterFunc(ctx, c.cut)}
 	resp, err := c.exchange(req)
 	if err != nil {
-		if _ = body.Close(); !c.sent {
-			return nil, unsent(&failure{what: "cannot be reached", cause: err})
+		_ = body.Close() // which ends the writing
+		switch writeErr := <-c.written; {
+		case c.sent:
+			return nil, &failure{what: "dropped the connection", cause: err}
+		case c.expiry != nil: // a kept connection that has just ended says nothing of the server
+			return t.roundTrip(ctx, req, content)
+		default:
+			return nil, unsent(&failure{what: "cannot be reached", cause: errors.Join(writeErr, err)})
 		}
-		return nil, &failure{what: "dropped the connection", cause: err}
 	}
 	body.source, body.reusable, body.ended = resp.Body, !resp.Close, resp.Body == http.NoBody
 	resp.Body = body
@@ -70,32 +85,55 @@ func (t *transport) roundTrip(ctx context.Context, req *http.Request) (*http.Res
 
 var writers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, pipeBuffer) }}
 
-func (c *connection) exchange(req *http.Request) (*http.Response, error) {
+func (c *connection) send(req *http.Request) {
 	w := writers.Get().(*bufio.Writer)
 	w.Reset(c)
 	c.sent = false
-	writeErr := errors.Join(req.Write(w), w.Flush())
+	err := errors.Join(req.Write(w), w.Flush())
 	w.Reset(nil)
 	writers.Put(w)
 	if !c.sent {
-		return nil, writeErr
+		c.cut() // no answer is to come
 	}
-	// A server may refuse a request and hang up before it has all of it.
+	c.written <- err
+}
+
+func (c *connection) exchange(req *http.Request) (*http.Response, error) {
+	// A server may answer before it has all of a request, and then hang up or read no more.
+	if req.ContentLength > pipeBuffer {
+		go c.send(req)
+	} else {
+		c.send(req)
+	}
 	for c.limit.N = maxHeaderBytes; ; {
 		resp, err := http.ReadResponse(c.reader, req)
 		if err != nil {
-			return nil, errors.Join(writeErr, err)
+			return nil, err
 		}
 		if resp.StatusCode >= http.StatusOK {
-			c.limit.N, resp.Close = math.MaxInt64, resp.Close || writeErr != nil
+			c.limit.N = math.MaxInt64
 			return resp, nil
 		}
 	}
 }
 
+// rested reports whether all of the request is written, and nothing past the response has been read.
+func (c *connection) rested() bool {
+	if len(c.written) == 0 || <-c.written != nil || c.reader.Buffered() > 0 {
+		return false
+	}
+	if c.Conn == net.Conn(c.tcp) {
+		return true
+	}
+	// TLS has buffers of its own. Past its deadline, a read gives only what they hold.
+	_ = c.SetReadDeadline(time.Unix(1, 0))
+	_, err := c.reader.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded) && c.SetReadDeadline(time.Time{}) == nil
+}
+
 // take gives the newest idle connection that the server has not closed, or a new one.
 func (t *transport) take(ctx context.Context, req *http.Request) (*connection, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), t.life.Err()); err != nil {
 		return nil, err
 	}
 	for c := t.pop(); c != nil; c = t.pop() {
@@ -107,11 +145,11 @@ func (t *transport) take(ctx context.Context, req *http.Request) (*connection, e
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
 	defer context.AfterFunc(t.life, cancel)()
-	conn, tcp, err := dial(ctx, req.URL)
+	conn, tcp, err := t.dial(ctx, req.URL)
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{Conn: conn, tcp: tcp, limit: io.LimitedReader{R: conn}}
+	c := &connection{Conn: conn, tcp: tcp, limit: io.LimitedReader{R: conn}, written: make(chan error, 1)}
 	c.reader, c.unbind = bufio.NewReader(&c.limit), context.AfterFunc(t.life, c.cut)
 	return c, nil
 }
@@ -158,7 +196,7 @@ func (b *responseBody) Read(into []byte) (int, error) {
 
 // Close keeps the connection if exactly this response has been read from it.
 func (b *responseBody) Close() error {
-	if b.unwatch() && b.reusable && b.ended && b.conn.reader.Buffered() == 0 {
+	if b.unwatch() && b.reusable && b.ended && b.conn.rested() {
 		b.transport.keep(b.conn)
 	} else {
 		b.conn.close()

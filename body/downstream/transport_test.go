@@ -2,7 +2,8 @@ package downstream
 
 import (
 	"bufio"
-	"bytes"
+	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -12,15 +13,18 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func post(t *testing.T, over *transport, url string, size int) (*http.Response, error) {
 	t.Helper()
-	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, bytes.NewReader(make([]byte, size)))
+	req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return over.roundTrip(t.Context(), req)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	t.Cleanup(cancel)
+	return over.roundTrip(ctx, req, make([]byte, size))
 }
 
 // peerOf makes a request, and gives the address that the server saw it come from.
@@ -146,5 +150,99 @@ func TestAnUntrustedCertificateStopsTheRequest(t *testing.T) {
 	}
 	if !errors.Is(err, errUnsent) || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestARefusalIsHeardWhileTheRequestIsStillUnread(t *testing.T) {
+	url, connections := answerWith(t, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n", false)
+	over := &transport{life: t.Context()}
+	for range 2 {
+		resp, err := post(t, over, url, 64<<20) // more than any socket holds
+		if err != nil || resp.StatusCode != http.StatusRequestEntityTooLarge {
+			t.Fatal(resp, err)
+		}
+		_ = resp.Body.Close()
+	}
+	if connections.Load() != 2 {
+		t.Error("a connection was kept in the middle of a request")
+	}
+}
+
+func TestALargeRequestGoesOnAfterAnEarlyHead(t *testing.T) {
+	const size = 16 << 20
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_, _ = control.EnableFullDuplex(), control.Flush()
+		n, _ := io.Copy(io.Discard, r.Body)
+		fmt.Fprint(w, n)
+	}))
+	defer server.Close()
+	over := &transport{life: t.Context()}
+	eventually(t, "its connection is kept", func() bool {
+		resp, err := post(t, over, server.URL, size)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := readBody(resp); string(got) != fmt.Sprint(size) {
+			t.Fatalf("the server read %s: %v", got, err)
+		}
+		return resp.Body.Close() == nil && over.newestIdle() != nil
+	})
+}
+
+// TLS reads whole records, so bytes past a response can lie where neither the socket nor our buffer shows them.
+func TestWhatTLSHoldsNeverReachesTheNextRequest(t *testing.T) {
+	const size = 12000
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%sHTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n", size, make([]byte, size))
+		_, _ = io.Copy(io.Discard, conn)
+	}))
+	server.TLS = &tls.Config{DynamicRecordSizingDisabled: true}
+	server.StartTLS()
+	defer server.Close()
+	over := &transport{life: t.Context(), roots: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	for range 2 {
+		if got := peerOf(t, over, server.URL); len(got) != size {
+			t.Errorf("the answer has %d bytes", len(got))
+		}
+	}
+}
+
+func TestATLSConnectionIsKept(t *testing.T) {
+	server := httptest.NewTLSServer(tellPeer)
+	defer server.Close()
+	over := &transport{life: t.Context(), roots: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	eventually(t, "a connection is used twice", func() bool {
+		first := peerOf(t, over, server.URL)
+		return peerOf(t, over, server.URL) == first
+	})
+}
+
+func TestAFailingProxyIsNamedWithoutItsPassword(t *testing.T) {
+	proxy, _ := answerWith(t, "", true)
+	t.Setenv("HTTPS_PROXY", strings.Replace(proxy, "//", "//me:hunter2@", 1))
+	t.Setenv("NO_PROXY", "none.invalid")
+	resp, err := post(t, &transport{life: t.Context()}, "https://tools.invalid", 1)
+	if err == nil {
+		_ = resp.Body.Close()
+	}
+	if !errors.Is(err, errUnsent) || !strings.Contains(err.Error(), "the proxy "+strings.TrimPrefix(proxy, "http://")) || strings.Contains(err.Error(), "hunter2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAKeptConnectionThatTakesNoByteIsReplaced(t *testing.T) {
+	url, _ := answerWith(t, "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\nfine", false)
+	over := &transport{life: t.Context()}
+	peerOf(t, over, url)
+	// Like a reset just after the look at it: nothing to read, and no way to write.
+	if kept := over.newestIdle(); kept != nil {
+		_ = kept.tcp.CloseWrite()
+	}
+	if got := peerOf(t, over, url); got != "fine" {
+		t.Errorf("read %q", got)
 	}
 }
