@@ -38,6 +38,10 @@ type writer struct {
 }
 
 func (w *writer) value(to []byte) []byte {
+	if w.spill != nil && len(to) > spillBytes {
+		w.spill.Write(to)
+		to = to[:0]
+	}
 	token := w.Token()
 	kind := kindOf(token)
 	var order span

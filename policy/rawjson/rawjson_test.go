@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -74,6 +75,11 @@ func FuzzSurvey(f *testing.F) {
 	f.Add([]byte(`{"z":[12.50,-0,1e21,-1e999,1e-999,9007199254740993], "\ud83d\ude00":{"b":"\\u\/\u001f\n","a":{}},"\ufb33":[]}`))
 	f.Add([]byte(`{"a":1,"b":"\ud800","\u0061":2}`))
 	f.Add(fmt.Appendf(nil, `{"b":"%s","a":[%s1.0]}`, strings.Repeat("long", spillBytes), strings.Repeat(`{"z":"\/","y":0},`, spillBytes)))
+	many := Begin(nil)
+	for n := range 20 * firstLook {
+		many = many.Add(fmt.Sprint(n), []byte(`{"b":1,"a":2}`))
+	}
+	f.Add(many.End())
 	f.Add([]byte(`{"b":[{"x"],"a":"\`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if err := disagreement(text); err != nil {
@@ -130,6 +136,29 @@ func TestARefusalNamesThePlace(t *testing.T) {
 	} {
 		if _, err := NewSurvey([]byte(text), 3); err == nil || err.Error() != want {
 			t.Errorf("%s gives %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestMemoryStaysInProportion(t *testing.T) {
+	const count = 1 << 17
+	for _, c := range []struct {
+		open, each, last string
+		times            float64 // the size of the text
+	}{
+		{"[", "1e20,", "0]", 0.25},
+		{"[", `"\u00e9 is spelled as itself",`, "0]", 3}, // each is unquoted, and that is soon garbage
+		{"{", `"b":0,"a":0,`, `"":0}`, 0.25},
+	} {
+		text := []byte(c.open + strings.Repeat(c.each, count) + c.last)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		survey, err := NewSurvey(text, AnyDepth)
+		if err == nil {
+			survey.Hash(sha256.New())
+		}
+		if runtime.ReadMemStats(&after); float64(after.TotalAlloc-before.TotalAlloc) > c.times*float64(len(text)) {
+			t.Errorf("%d bytes of %s took %d", len(text), c.each, after.TotalAlloc-before.TotalAlloc)
 		}
 	}
 }

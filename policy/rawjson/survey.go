@@ -104,10 +104,14 @@ func (s *Survey) number(written []byte) {
 	}
 }
 
+// firstLook is the number of members from which an object is searched for repeats
+// before its end, so that a million copies of one name are refused and not listed.
+const firstLook = 1024
+
 func (s *Survey) object(depth int) error {
 	number, outer, inOrder := len(s.objects), len(s.open), true
 	s.objects = append(roomFor(s.objects, 1), span{})
-	for s.walker.More() {
+	for look := firstLook; s.walker.More(); {
 		m := member{place: s.here()}
 		quoted := s.walker.Token()
 		if err := s.checkText(quoted); err != nil {
@@ -115,7 +119,13 @@ func (s *Survey) object(depth int) error {
 		}
 		m.name, _ = Unquote(quoted)
 		inOrder = inOrder && (len(s.open) == outer || compareNames(s.open[len(s.open)-1].name, m.name) < 0)
-		s.open = append(s.open, m)
+		s.open = append(roomFor(s.open, 1), m)
+		if !inOrder && len(s.open)-outer >= look {
+			if err := s.sort(s.open[outer:]); err != nil {
+				return err
+			}
+			look = 16 * (len(s.open) - outer)
+		}
 		if err := s.value(depth); err != nil {
 			return err
 		}
@@ -125,13 +135,12 @@ func (s *Survey) object(depth int) error {
 	if s.open = s.open[:outer]; inOrder {
 		return nil
 	}
-	slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
+	if err := s.sort(members); err != nil {
+		return err
+	}
 	from := len(s.order)
 	s.order = roomFor(s.order, len(members)+1)
-	for i, m := range members {
-		if i > 0 && bytes.Equal(m.name, members[i-1].name) {
-			return fmt.Errorf("%w: %.200s", ErrDuplicateName, s.pointer(int(m.at)+1))
-		}
+	for _, m := range members {
 		s.order = append(s.order, m.place)
 	}
 	s.order = append(s.order, s.here())
@@ -139,8 +148,19 @@ func (s *Survey) object(depth int) error {
 	return nil
 }
 
+// sort refuses a name that is repeated.
+func (s *Survey) sort(members []member) error {
+	slices.SortFunc(members, func(a, b member) int { return compareNames(a.name, b.name) })
+	for i, m := range members[1:] {
+		if bytes.Equal(m.name, members[i].name) {
+			return fmt.Errorf("%w: %.200s", ErrDuplicateName, s.pointer(int(m.at)+1))
+		}
+	}
+	return nil
+}
+
 // roomFor doubles a full list, which append would copy five times over as it grew.
-func roomFor[T place | span](list []T, more int) []T {
+func roomFor[T place | span | member](list []T, more int) []T {
 	if len(list)+more <= cap(list) {
 		return list
 	}
