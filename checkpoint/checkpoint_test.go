@@ -11,6 +11,8 @@ import (
 	"github.com/veraison/go-cose"
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
+
+	"verax/checkpoint/must"
 )
 
 func TestEnvelopeHasOneSpelling(t *testing.T) {
@@ -31,7 +33,7 @@ func TestEnvelopeHasOneSpelling(t *testing.T) {
 	id := key.Public().ID()
 	oldHeaders := cose.Headers{Protected: cose.ProtectedHeader{cose.HeaderLabelContentType: "text/plain", cose.HeaderLabelKeyID: id[:]}}
 	for name, raw := range map[string][]byte{
-		"algorithm -8":       must(cose.Sign1Untagged(nil, old, oldHeaders, []byte("hello"), nil)),
+		"algorithm -8":       must.Get(cose.Sign1Untagged(nil, old, oldHeaders, []byte("hello"), nil)),
 		"tagged":             append([]byte{0xd2}, sealed...),
 		"trailing byte":      append(slices.Clone(sealed), 0),
 		"unprotected header": bytes.Replace(sealed, []byte("\xa0\x45hello"), []byte("\xa1\x05\x40\x45hello"), 1),
@@ -58,7 +60,7 @@ func TestKeysSurviveTheirTextForms(t *testing.T) {
 		t.Errorf("private PEM: %v", err)
 	}
 	log := VerifierKey{Name: "verax/test", Key: key.Public()}
-	if want := must(note.NewEd25519VerifierKey(log.Name, log.Key[:])); log.String() != want {
+	if want := must.Get(note.NewEd25519VerifierKey(log.Name, log.Key[:])); log.String() != want {
 		t.Errorf("verifier key %s, want %s", log, want)
 	}
 	cosigner := VerifierKey{Name: "witness", Key: key.Public(), Cosigner: true}
@@ -80,7 +82,7 @@ func TestKeysSurviveTheirTextForms(t *testing.T) {
 func TestHeadOpensOnlyAsSigned(t *testing.T) {
 	key := GenerateKey()
 	head := Head{"verax/test", 7, tlog.RecordHash(nil)}
-	signed := must(head.Sign(key))
+	signed := must.Get(head.Sign(key))
 	if got, err := OpenHead(signed, key.Public()); err != nil || got != head {
 		t.Fatalf("opened %v, %v", got, err)
 	}
@@ -103,14 +105,14 @@ func TestTreeAgreesWithTlog(t *testing.T) {
 	var tree Tree
 	for n := range int64(70) {
 		leaf := []byte{byte(n)}
-		stored = append(stored, must(tlog.StoredHashes(n, leaf, reader))...)
+		stored = append(stored, must.Get(tlog.StoredHashes(n, leaf, reader))...)
 		tree.Add(tlog.RecordHash(leaf), func(level int, n int64, hash tlog.Hash) {
 			if stored[tlog.StoredHashIndex(level, n)] != hash {
 				t.Errorf("subtree %d of level %d differs", n, level)
 			}
 		})
-		resumed := must(ResumeTree(n+1, reader))
-		if want := must(tlog.TreeHash(n+1, reader)); tree.Head("").Root != want || resumed.Head("").Root != want {
+		resumed := must.Get(ResumeTree(n+1, reader))
+		if want := must.Get(tlog.TreeHash(n+1, reader)); tree.Head("").Root != want || resumed.Head("").Root != want {
 			t.Fatalf("the root of %d leaves differs", n+1)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/veraison/go-cose"
+
+	"verax/checkpoint/must"
 )
 
 // algorithm is Ed25519 as RFC 9864 numbers it. go-cose's constant of that name
@@ -31,7 +33,7 @@ func NewSealer(key PrivateKey, contentType string) *Sealer {
 
 // Seal gives the signed envelope around payload.
 func (s *Sealer) Seal(payload []byte) []byte {
-	return must(cose.Sign1Untagged(nil, signer(s.key), s.headers, payload, nil))
+	return must.Get(cose.Sign1Untagged(nil, signer(s.key), s.headers, payload, nil))
 }
 
 // headers gives the one set of headers that an envelope may have, already encoded.
@@ -43,8 +45,8 @@ func headers(contentType string, id KeyID) cose.Headers {
 	}
 	return cose.Headers{
 		Protected:      protected,
-		RawProtected:   must(protected.MarshalCBOR()),
-		RawUnprotected: must(cose.UnprotectedHeader{}.MarshalCBOR()),
+		RawProtected:   must.Get(protected.MarshalCBOR()),
+		RawUnprotected: must.Get(cose.UnprotectedHeader{}.MarshalCBOR()),
 	}
 }
 
@@ -149,10 +151,10 @@ func (v verifier) Verify(content, signature []byte) error {
 	return nil
 }
 
-var deterministic = must(cbor.CoreDetEncOptions().EncMode())
+var deterministic = must.Get(cbor.CoreDetEncOptions().EncMode())
 
 // EncodeCBOR gives the deterministic encoding (RFC 8949, 4.2.1) of a payload struct.
-func EncodeCBOR[T any](value *T) []byte { return must(deterministic.Marshal(value)) }
+func EncodeCBOR[T any](value *T) []byte { return must.Get(deterministic.Marshal(value)) }
 
 // DecodeCBOR accepts only the bytes that EncodeCBOR would write.
 func DecodeCBOR[T any](raw []byte, into *T) error {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
+
+	"verax/checkpoint/must"
 )
 
 // fuzzKey is fixed, since the fuzzer's processes share their inputs.
@@ -66,11 +68,11 @@ func respelled(signed []byte) []byte {
 }
 
 func FuzzHead(f *testing.F) {
-	signed := must(Head{Origin: "o", Size: 12}.Sign(fuzzKey()))
+	signed := must.Get(Head{Origin: "o", Size: 12}.Sign(fuzzKey()))
 	f.Add(signed)
 	f.Add(respelled(signed))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		if head, own, err := OwnSignature(raw, fuzzKey().Public()); err == nil && !bytes.Equal(own, must(head.Sign(fuzzKey()))) {
+		if head, own, err := OwnSignature(raw, fuzzKey().Public()); err == nil && !bytes.Equal(own, must.Get(head.Sign(fuzzKey()))) {
 			t.Fatalf("kept a second spelling: %q", own)
 		}
 		text, _, _ := strings.Cut(string(raw), "\n\n")
@@ -80,7 +82,7 @@ func FuzzHead(f *testing.F) {
 			return
 		}
 		resigned, _ := note.Sign(&note.Note{Text: text + "\n"}, noteSigner{verifier, fuzzKey()})
-		if head, err := OpenHead(resigned, fuzzKey().Public()); err == nil && !bytes.Equal(must(head.Sign(fuzzKey())), resigned) {
+		if head, err := OpenHead(resigned, fuzzKey().Public()); err == nil && !bytes.Equal(must.Get(head.Sign(fuzzKey())), resigned) {
 			t.Fatalf("accepted a second spelling of %+v", head)
 		}
 	})
@@ -88,7 +90,7 @@ func FuzzHead(f *testing.F) {
 
 func FuzzCosignature(f *testing.F) {
 	head := Head{Origin: "o", Size: 12}
-	signed := append(must(head.Sign(fuzzKey())), must(must(NewCosigner("w", fuzzKey())).Cosign(head))...)
+	signed := append(must.Get(head.Sign(fuzzKey())), must.Get(must.Get(NewCosigner("w", fuzzKey())).Cosign(head))...)
 	f.Add(signed)
 	f.Add(respelled(signed))
 	f.Fuzz(func(t *testing.T, raw []byte) {
@@ -105,7 +107,7 @@ func FuzzCosignature(f *testing.F) {
 // cosignatureLine follows c2sp.org/tlog-cosignature, without the library that the product uses.
 func cosignatureLine(c Cosignature) string {
 	signature := ed25519.Sign(fuzzKey().key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", c.At.Unix(), c.text()))
-	blob := binary.BigEndian.AppendUint32(nil, must(c.By.verifier()).KeyHash())
+	blob := binary.BigEndian.AppendUint32(nil, must.Get(c.By.verifier()).KeyHash())
 	blob = append(binary.BigEndian.AppendUint64(blob, uint64(c.At.Unix())), signature...)
 	return "— " + c.By.Name + " " + base64.StdEncoding.EncodeToString(blob) + "\n"
 }
@@ -113,7 +115,7 @@ func cosignatureLine(c Cosignature) string {
 // The readable part of the file may be laid out anew, but it can show only what was signed.
 func FuzzHeartbeat(f *testing.F) {
 	beat := &Heartbeat{Head: Head{Origin: "o", Size: 3}, Sequence: 1, Halt: &Halt{By: "b"}, Maintenance: &Window{}, Orders: []string{"x"}}
-	payload := must(json.Marshal(beat))
+	payload := must.Get(json.Marshal(beat))
 	f.Add(payload, payload)
 	f.Fuzz(func(t *testing.T, shown, payload []byte) {
 		envelope := base64.StdEncoding.EncodeToString(NewSealer(fuzzKey(), heartbeatType).Seal(append([]byte{}, payload...)))
@@ -122,7 +124,7 @@ func FuzzHeartbeat(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again := must(got.Sign(fuzzKey()))
+		again := must.Get(got.Sign(fuzzKey()))
 		if !bytes.Contains(again, []byte(envelope)) {
 			t.Fatalf("accepted a second spelling of %s", again)
 		}

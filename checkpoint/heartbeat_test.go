@@ -4,18 +4,20 @@ import (
 	"bytes"
 	"reflect"
 	"testing"
+
+	"verax/checkpoint/must"
 )
 
 func TestHeartbeatShowsOnlyWhatWasSigned(t *testing.T) {
 	key := GenerateKey()
 	beat := &Heartbeat{Head: Head{Origin: "verax/test", Size: 3}, Sequence: 7, AtMs: 1000, Halt: &Halt{Reason: "why"}, Orders: []string{"id"}}
-	file := must(beat.Sign(key))
+	file := must.Get(beat.Sign(key))
 	if got, err := OpenHeartbeat(file, key.Public()); err != nil || !reflect.DeepEqual(got, beat) {
 		t.Fatalf("opened %+v, %v", got, err)
 	}
 	for name, changed := range map[string][]byte{
 		"a later time": bytes.Replace(file, []byte(`"atMs":1000`), []byte(`"atMs":2000`), 1),
-		"another key":  must(beat.Sign(GenerateKey())),
+		"another key":  must.Get(beat.Sign(GenerateKey())),
 		"half a file":  file[:len(file)/2],
 	} {
 		if _, err := OpenHeartbeat(changed, key.Public()); err == nil {
@@ -26,9 +28,9 @@ func TestHeartbeatShowsOnlyWhatWasSigned(t *testing.T) {
 
 func TestCosignatureIsFoundByItsKeyAlone(t *testing.T) {
 	body, head := GenerateKey(), Head{Origin: "verax/test", Size: 3}
-	first, second := must(NewCosigner("first", GenerateKey())), must(NewCosigner("second", GenerateKey()))
-	own := must(head.Sign(body))
-	signed := bytes.Join([][]byte{own, must(first.Cosign(head)), must(second.Cosign(head))}, nil)
+	first, second := must.Get(NewCosigner("first", GenerateKey())), must.Get(NewCosigner("second", GenerateKey()))
+	own := must.Get(head.Sign(body))
+	signed := bytes.Join([][]byte{own, must.Get(first.Cosign(head)), must.Get(second.Cosign(head))}, nil)
 	if got, err := OpenCosignature(signed, second.Key().Key); err != nil || got.Head != head || got.By != second.Key() {
 		t.Errorf("opened %+v, %v", got, err)
 	}

@@ -16,6 +16,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"verax/checkpoint/must"
 )
 
 // A PrivateKey signs. It prints as its public half, so it cannot leak through a log.
@@ -64,7 +66,7 @@ func (k PrivateKey) Public() PublicKey { return PublicKey(k.key[ed25519.SeedSize
 
 // PEM gives the key as PKCS #8.
 func (k PrivateKey) PEM() []byte {
-	der := must(x509.MarshalPKCS8PrivateKey(k.key))
+	der := must.Get(x509.MarshalPKCS8PrivateKey(k.key))
 	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})
 }
 
@@ -109,7 +111,7 @@ func ParsePublicKey(text []byte) (PublicKey, error) {
 func (k PublicKey) IsZero() bool { return k == PublicKey{} }
 
 func (k PublicKey) spki() []byte {
-	return must(x509.MarshalPKIXPublicKey(ed25519.PublicKey(k[:])))
+	return must.Get(x509.MarshalPKIXPublicKey(ed25519.PublicKey(k[:])))
 }
 
 // PEM gives the key as SPKI.
@@ -121,12 +123,4 @@ func (k PublicKey) PEM() []byte {
 func (k PublicKey) ID() KeyID {
 	sum := sha256.Sum256(k.spki())
 	return KeyID(sum[:len(KeyID{})])
-}
-
-// must is for encoders that can fail only on a type that is never passed to them.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }

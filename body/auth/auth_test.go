@@ -28,30 +28,25 @@ import (
 	"github.com/lestrrat-go/jwx/v2/jwa"
 	"github.com/lestrrat-go/jwx/v2/jwk"
 	"github.com/lestrrat-go/jwx/v2/jws"
+
+	"verax/checkpoint/must"
 )
 
 const goodClaims = `{"iss":"idp","aud":"verax","sub":"agent","exp":4102444800}`
 
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-func newKey() *ecdsa.PrivateKey { return must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
+func newKey() *ecdsa.PrivateKey { return must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)) }
 
 // jwksOf names no algorithms, and starts with a key of an unknown type.
 func jwksOf(keys ...crypto.Signer) []byte {
 	list := []string{`{"kty":"AKP","pub":"AA"}`}
 	for _, key := range keys {
-		list = append(list, string(must(json.Marshal(must(jwk.FromRaw(key.Public()))))))
+		list = append(list, string(must.Get(json.Marshal(must.Get(jwk.FromRaw(key.Public()))))))
 	}
 	return []byte(`{"keys":[` + strings.Join(list, ",") + `]}`)
 }
 
 func sign(alg jwa.SignatureAlgorithm, key any, claims string) string {
-	return string(must(jws.Sign([]byte(claims), jws.WithKey(alg, key))))
+	return string(must.Get(jws.Sign([]byte(claims), jws.WithKey(alg, key))))
 }
 
 func with(members string) string { return strings.TrimSuffix(goodClaims, "}") + "," + members + "}" }
@@ -72,7 +67,7 @@ func trusting(t testing.TB, jwks []byte) (_ *Verifier, path string) {
 	o := options()
 	o.JWKSFile = filepath.Join(t.TempDir(), "jwks.json")
 	write(t, o.JWKSFile, jwks)
-	return must(New(t.Context(), o)), o.JWKSFile
+	return must.Get(New(t.Context(), o)), o.JWKSFile
 }
 
 // expect wants token accepted if reason is empty, else refused for that reason.
@@ -85,7 +80,7 @@ func expect(t *testing.T, v *Verifier, token, reason string) {
 }
 
 func TestAlgorithms(t *testing.T) {
-	ec, big, small := newKey(), must(rsa.GenerateKey(rand.Reader, 2048)), must(rsa.GenerateKey(rand.Reader, 1024))
+	ec, big, small := newKey(), must.Get(rsa.GenerateKey(rand.Reader, 2048)), must.Get(rsa.GenerateKey(rand.Reader, 1024))
 	ed := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	v, _ := trusting(t, jwksOf(ec, ed, big, small))
 	expect(t, v, sign(jwa.ES256, ec, goodClaims), "")
@@ -95,7 +90,7 @@ func TestAlgorithms(t *testing.T) {
 	expect(t, v, sign(jwa.ES256, newKey(), goodClaims), "does not match")
 	expect(t, v, sign(jwa.PS256, big, goodClaims), `"PS256"`)
 	expect(t, v, sign(jwa.HS256, jwksOf(ec), goodClaims), `"HS256"`)
-	expect(t, v, string(must(jws.Sign([]byte(goodClaims), jws.WithInsecureNoSignature()))), `"none"`)
+	expect(t, v, string(must.Get(jws.Sign([]byte(goodClaims), jws.WithInsecureNoSignature()))), `"none"`)
 }
 
 func TestRefusals(t *testing.T) {
@@ -143,11 +138,11 @@ func TestRespellingATokenKeepsItsID(t *testing.T) {
 	key := newKey()
 	v, _ := trusting(t, jwksOf(key))
 	token := sign(jwa.ES256, key, goodClaims)
-	jwt := must(split(token))
+	jwt := must.Get(split(token))
 	s := jwt.signature[32:]
 	new(big.Int).Sub(key.Params().N, new(big.Int).SetBytes(s)).FillBytes(s)
 	for _, spelling := range []string{token, jwt.signedPart + "." + base64.RawURLEncoding.EncodeToString(jwt.signature)} {
-		if id := must(v.Check(t.Context(), spelling)).TokenID; id != "sha256:"+hexHash([]byte(jwt.signedPart)) {
+		if id := must.Get(v.Check(t.Context(), spelling)).TokenID; id != "sha256:"+hexHash([]byte(jwt.signedPart)) {
 			t.Errorf("id %s", id)
 		}
 	}
@@ -157,10 +152,10 @@ func TestRespellingATokenKeepsItsID(t *testing.T) {
 
 func TestLocalTokenExpiresThoughCached(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		issuer := must(NewLocalIssuer())
+		issuer := must.Get(NewLocalIssuer())
 		issuer.Name = "idp"
-		v, _ := trusting(t, must(issuer.JWKS()))
-		token := must(issuer.Mint(Grant{Audience: "verax", Subject: "agent", TTL: time.Hour}))
+		v, _ := trusting(t, must.Get(issuer.JWKS()))
+		token := must.Get(issuer.Mint(Grant{Audience: "verax", Subject: "agent", TTL: time.Hour}))
 		time.Sleep(time.Hour - time.Second)
 		expect(t, v, token, "")
 		time.Sleep(time.Second)
@@ -208,7 +203,7 @@ func TestFailedFirstFetchThenOneFetchForAll(t *testing.T) {
 	defer server.Close()
 	o := options()
 	o.JWKSURL = server.URL
-	v := must(New(t.Context(), o))
+	v := must.Get(New(t.Context(), o))
 	if fetches.Load() != 1 {
 		t.Fatal("followed a redirect")
 	}
@@ -250,6 +245,6 @@ func BenchmarkKnownToken(b *testing.B) {
 	token := sign(jwa.ES256, key, goodClaims)
 	b.ReportAllocs()
 	for b.Loop() {
-		must(v.Check(b.Context(), token))
+		must.Get(v.Check(b.Context(), token))
 	}
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/lestrrat-go/jwx/v2/jwk"
+
+	"verax/checkpoint/must"
 )
 
 // A signature can be respelled by anyone, so a revoked token's id must not depend on it.
@@ -37,9 +39,9 @@ func FuzzToken(f *testing.F) {
 // Whatever an issuer publishes, reading it never panics, and each key that is kept can refuse a junk signature.
 func FuzzKeySet(f *testing.F) {
 	ed := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	for _, key := range []crypto.Signer{newKey(), ed, must(rsa.GenerateKey(rand.Reader, minRSABits))} {
+	for _, key := range []crypto.Signer{newKey(), ed, must.Get(rsa.GenerateKey(rand.Reader, minRSABits))} {
 		f.Add(jwksOf(key))
-		f.Add(fmt.Appendf(nil, `{"keys":[%s]}`, must(json.Marshal(must(jwk.FromRaw(key)))))) // with its private half
+		f.Add(fmt.Appendf(nil, `{"keys":[%s]}`, must.Get(json.Marshal(must.Get(jwk.FromRaw(key)))))) // with its private half
 	}
 	for _, key := range []string{
 		`{"kty":"oct","k":"AA","alg":"HS256"}`,

@@ -15,6 +15,7 @@ import (
 	"verax/body/auth"
 	"verax/body/config"
 	"verax/body/gate"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/audit"
 	"verax/ledger/passkey"
@@ -23,13 +24,6 @@ import (
 	"verax/ledger/verify"
 	"verax/policy"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // heldTool is never run.
 type heldTool struct{ gate.Tool }
@@ -40,13 +34,13 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 	ctx, dir, by := t.Context(), t.TempDir(), record.Actor{By: "account", Via: ViaCLI}
 	var skipped atomic.Int64
 	options := ledger.Options{Site: ledger.At(dir), Keys: record.GenerateKeys(), Now: func() time.Time { return time.Now().Add(time.Duration(skipped.Load())) }}
-	check(t, ledger.Create(options, "verax/test"))
+	must.Succeed(t, ledger.Create(options, "verax/test"))
 	l, err := ledger.Open(options)
-	check(t, err)
+	must.Succeed(t, err)
 	rules, err := policy.Parse([]byte(`{"version":1,"default":"deny","rules":[{"id":"r","tool":"t","mode":"approve","approveWith":"passkey"}]}`))
-	check(t, err)
+	must.Succeed(t, err)
 	g, err := gate.Open(gate.Options{Ledger: l, Policy: rules, PauseDir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
-	check(t, err)
+	must.Succeed(t, err)
 	s := &Service{Ledger: l, Gate: g, ConsoleLink: func(token string) (string, error) { return token, nil }}
 
 	key := passkeytest.New("ignored", "localhost", "http://localhost")
@@ -58,38 +52,38 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 		}
 	}
 	late, err := s.Invite(ctx, by, "")
-	check(t, err)
+	must.Succeed(t, err)
 	uninvited("")
 	skipped.Store(int64(invitationLife))
 	uninvited(late.Link)
 	invited, err := s.Invite(ctx, by, "laptop")
-	check(t, err)
-	check(t, s.Enroll(ctx, invited.Link, offered))
+	must.Succeed(t, err)
+	must.Succeed(t, s.Enroll(ctx, invited.Link, offered))
 	uninvited(invited.Link)
 
 	held, err := g.Call(ctx, gate.Call{Caller: &auth.Caller{Subject: "agent", Tenant: "a", TokenID: "j"}, Name: "t", Tool: heldTool{}})
-	check(t, err)
+	must.Succeed(t, err)
 	nonce := []byte(rand.Text())
 	challenge, err := s.ApproveChallenge(held.Ref, nonce)
-	check(t, err)
-	check(t, s.ApproveWithPasskey(ctx, held.Ref, nonce, key.Assert(challenge)))
+	must.Succeed(t, err)
+	must.Succeed(t, s.ApproveWithPasskey(ctx, held.Ref, nonce, key.Assert(challenge)))
 	_, err = s.RemovePasskey(ctx, by, "laptop")
-	check(t, err)
+	must.Succeed(t, err)
 	if left, err := s.Passkeys(); len(left) > 0 || err != nil || s.Inviting() {
 		t.Errorf("left: %v, %v; inviting: %v", left, err, s.Inviting())
 	}
-	check(t, errors.Join(g.Close(), l.Close()))
+	must.Succeed(t, errors.Join(g.Close(), l.Close()))
 
 	all, err := Client{Dir: config.Dir(dir)}.AllPasskeys(ctx)
-	check(t, err)
+	must.Succeed(t, err)
 	file, err := json.Marshal(map[string][]Passkey{"credentials": all})
-	check(t, err)
+	must.Succeed(t, err)
 	pins, _, err := passkey.ParseCredentials(file)
-	check(t, err)
+	must.Succeed(t, err)
 	for _, ref := range []uuid.UUID{uuid.Nil, held.Ref} {
 		out := filepath.Join(t.TempDir(), "bundle")
 		_, err := audit.Export(ctx, dir, audit.Order{Out: out, Ref: ref})
-		check(t, err)
+		must.Succeed(t, err)
 		for want, pins := range map[bool][]passkey.Credential{true: pins, false: {key.Credential}} {
 			if report, err := audit.Verify(ctx, out, verify.Options{Operators: pins}); err != nil || report.OK != want {
 				t.Errorf("the bundle of %s under %q's passkey: %+v, %v", ref, pins[0].Operator, report, err)

@@ -12,6 +12,7 @@ import (
 
 	"verax/body/auth"
 	"verax/body/gate"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/audit"
 	"verax/ledger/record"
@@ -28,13 +29,6 @@ const (
 
 var operator = record.Actor{By: "olga", Via: "socket"}
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A bench is the tools behind a real gate and ledger, with a clock that the test moves.
 type bench struct {
 	Mailbox
@@ -50,16 +44,16 @@ func newBench(t *testing.T) *bench {
 		Site: ledger.At(t.TempDir()), Keys: record.GenerateKeys(),
 		Now: func() time.Time { return time.UnixMilli(startMs + b.elapsed.Load()) },
 	}
-	check(t, ledger.Create(options, "verax/test"))
+	must.Succeed(t, ledger.Create(options, "verax/test"))
 	var err error
 	b.Ledger, err = ledger.Open(options)
-	check(t, err)
-	t.Cleanup(func() { check(t, b.Ledger.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, b.Ledger.Close()) })
 	p, err := policy.Parse([]byte(document))
-	check(t, err)
+	must.Succeed(t, err)
 	b.gate, err = gate.Open(gate.Options{Ledger: b.Ledger, Policy: p, PauseDir: t.TempDir(), InputValid: InputValid, Log: slog.New(slog.DiscardHandler)})
-	check(t, err)
-	t.Cleanup(func() { check(t, b.gate.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, b.gate.Close()) })
 	for _, tool := range All(b.Ledger, quota) {
 		b.tools[tool.Name] = tool.Tool
 	}
@@ -109,6 +103,6 @@ func (b *bench) expect(r reply, wants ...string) reply {
 
 func (b *bench) signedReason(r reply) string {
 	x, err := audit.Explain(b.Ledger.View(), r.Ref)
-	check(b.t, err)
+	must.Succeed(b.t, err)
 	return x.Record.ReasonCode
 }

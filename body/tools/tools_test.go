@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 )
 
@@ -27,7 +28,7 @@ func TestAnItemIsGoodOnlyInItsTimeAndVersion(t *testing.T) {
 	b := newBench(t)
 	const item = `{"id":"a","body":9007199254740993,"source":{},"validFromMs":%d,"validUntilMs":%d}`
 	var first stored
-	check(t, json.Unmarshal([]byte(b.call("ann", "memory.put", item, startMs+10, startMs+20).text), &first))
+	must.Succeed(t, json.Unmarshal([]byte(b.call("ann", "memory.put", item, startMs+10, startMs+20).text), &first))
 	get := func() reply { return b.call("ann", "memory.get", `{"id":"a"}`) }
 	rely := func() reply {
 		return b.call("ann", "message.read", `{"_inputs":[{"id":"a","versionHash":"%s"}]}`, first.VersionHash)
@@ -110,7 +111,7 @@ func TestASpendIsHeldAndItsStoryTold(t *testing.T) {
 	b := newBench(t)
 	const spend = `{"amountMinor":1250,"currency":"USD","payee":"acme","reference":"inv-1"}`
 	held := b.expect(b.call("ann", "spend", spend), "defer:")
-	check(t, b.gate.Approve(t.Context(), operator, held.Ref))
+	must.Succeed(t, b.gate.Approve(t.Context(), operator, held.Ref))
 	paid := b.call("ann", "spend", spend)
 	b.expect(paid, `{"authorized":true,"ref":"`+paid.Ref.String()+`",`+spend[1:])
 	for _, ref := range []uuid.UUID{held.Ref, paid.Ref} {
@@ -158,7 +159,7 @@ func TestAFullOutboxRefusesUntilTheOperatorTakes(t *testing.T) {
 		t.Fatalf("took %d messages, %v", len(taken), err)
 	}
 	_, entry, err := b.Ledger.View().Entry(b.Ledger.View().Size() - 1)
-	check(t, err)
+	must.Succeed(t, err)
 	if c := entry.Control; c.Actor != operator || *c.Action.(*record.Mail) != (record.Mail{Tenant: ann, Box: "outbox", Taken: fit}) {
 		t.Errorf("recorded %+v", c)
 	}
@@ -168,7 +169,7 @@ func TestAnInboxIsOneTenantsAndBounded(t *testing.T) {
 	b, ann := newBench(t), tenantOf("ann")
 	for _, text := range []string{"first", "second"} {
 		_, err := b.Put(t.Context(), operator, ann, text)
-		check(t, err)
+		must.Succeed(t, err)
 	}
 	b.expect(b.call("ann", "message.read", `{}`), `"from":"olga","text":"first"},{"seq":2,`)
 	b.expect(b.call("bob", "message.read", `{}`), "[]")

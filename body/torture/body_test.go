@@ -18,6 +18,7 @@ import (
 	"verax/body/gate"
 	"verax/body/pulse"
 	"verax/body/tools"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -28,13 +29,6 @@ const document = `{"version":1,"default":"deny","limits":{"ratePerMinute":100000
 	{"id":"held","tool":"held","mode":"approve","text":"It waits."},
 	{"id":"echo","tool":"echo","text":"It runs."},
 	{"id":"memory","tool":"memory.*","text":"It is kept."}]}`
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // A fact is something that a body has said or done. It returns an error if a later body goes against it.
 type fact func(*body) error
@@ -49,7 +43,7 @@ type world struct {
 
 func newWorld(t *testing.T) world {
 	w := world{dir: config.Dir(t.TempDir()), keys: record.GenerateKeys(), files: vfs.NewCrashableMem()}
-	check(t, errors.Join(os.Mkdir(w.dir.Pause(), 0o700), ledger.Create(ledger.Options{Site: w.site(), Keys: w.keys}, "verax/test")))
+	must.Succeed(t, errors.Join(os.Mkdir(w.dir.Pause(), 0o700), ledger.Create(ledger.Options{Site: w.site(), Keys: w.keys}, "verax/test")))
 	return w.copy()
 }
 

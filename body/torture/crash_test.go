@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"verax/checkpoint/must"
 )
 
 var (
@@ -83,10 +85,10 @@ func (c *tally) suffer(w world, f fault, rng *rand.Rand, work func(*body) error)
 func TestAFaultAtEveryOperation(t *testing.T) {
 	fresh := newWorld(t)
 	worked, ops, err := fresh.copy().live(fault{}, nil, workload)
-	check(t, err)
-	check(t, worked.copy().goesOn())
+	must.Succeed(t, err)
+	must.Succeed(t, worked.copy().goesOn())
 	_, startOps, err := worked.live(fault{}, nil, idle)
-	check(t, err)
+	must.Succeed(t, err)
 	seconds := faultsUpTo(startOps)
 
 	var first, second tally
@@ -113,12 +115,12 @@ func TestAFaultAtEveryOperation(t *testing.T) {
 func TestAFaultAtEveryOperationOfTheNextStart(t *testing.T) {
 	fresh, rng := newWorld(t), rand.New(rand.NewPCG(*seed, 0))
 	_, ops, err := fresh.copy().live(fault{}, nil, workload)
-	check(t, err)
+	must.Succeed(t, err)
 	for _, f := range []fault{{at: ops / 2, powerLoss: true, kept: 50}, {at: ops * 2 / 3, lands: true, lasts: true}} {
 		crashed, _, err := fresh.copy().live(f, rng, workload)
-		check(t, err)
+		must.Succeed(t, err)
 		_, startOps, err := crashed.copy().live(fault{}, nil, idle)
-		check(t, err)
+		must.Succeed(t, err)
 		var count tally
 		each(t, faultsUpTo(startOps), 7, func(f fault, rng *rand.Rand) error {
 			w, err := count.suffer(crashed.copy(), f, rng, idle)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"verax/checkpoint/durable"
+	"verax/checkpoint/must"
 	"verax/ledger"
 )
 
@@ -79,10 +80,10 @@ func damages(w world) (deletions, others []damage) {
 // killed works, and loses the process once all that it has said is under a signed head.
 func killed(t *testing.T, w world, work func(*body) error) world {
 	b := newBody(w, fault{}, nil)
-	check(t, b.start())
-	check(t, errors.Join(work(b), b.beat()))
+	must.Succeed(t, b.start())
+	must.Succeed(t, errors.Join(work(b), b.beat()))
 	left := b.left().copy()
-	check(t, b.stop())
+	must.Succeed(t, b.stop())
 	return left
 }
 
@@ -116,7 +117,7 @@ func (w world) harmlessOrNamed(path string) (named bool, err error) {
 
 func TestDamageIsHarmlessOrNamed(t *testing.T) {
 	stopped, _, err := newWorld(t).live(fault{}, nil, workload)
-	check(t, err)
+	must.Succeed(t, err)
 	for name, w := range map[string]world{"stopped": stopped, "killed": killed(t, newWorld(t), workload)} {
 		t.Run(name, func(t *testing.T) {
 			var tried, named atomic.Int64
@@ -148,29 +149,29 @@ func requireRefused(t *testing.T, w world, want string) {
 
 func TestAnOlderStoreAndCheckpointAreHeldToTheHeartbeat(t *testing.T) {
 	older, _, err := newWorld(t).live(fault{}, nil, idle)
-	check(t, err)
+	must.Succeed(t, err)
 	newer, _, err := older.copy().live(fault{}, nil, (*body).echo)
-	check(t, err)
+	must.Succeed(t, err)
 	path := older.site().Heartbeat()
-	check(t, durable.Replace(older.files, path, newer.contents()[path]))
+	must.Succeed(t, durable.Replace(older.files, path, newer.contents()[path]))
 	requireRefused(t, older, "its last heartbeat signed")
 }
 
 func TestAHoleBeforeTheLastLogIsFound(t *testing.T) {
 	b := newBody(newWorld(t), fault{}, nil)
-	check(t, b.start())
+	must.Succeed(t, b.start())
 	older := b.left().copy()
 	// State alone, which no head covers, and enough of it to turn the log over twice.
 	for i := range 12 {
-		check(t, b.ledger.Update(context.Background(), func(tx *ledger.Tx) error {
+		must.Succeed(t, b.ledger.Update(context.Background(), func(tx *ledger.Tx) error {
 			tx.Set(fmt.Sprint("filler/", i), []byte(bulk()))
 			return nil
 		}))
 	}
 	newer := b.left().copy().contents()
-	check(t, b.stop())
+	must.Succeed(t, b.stop())
 	last := slices.Max(slices.DeleteFunc(slices.Collect(maps.Keys(newer)), func(path string) bool { return filepath.Ext(path) != ".log" }))
-	check(t, durable.Replace(older.files, last, newer[last]))
+	must.Succeed(t, durable.Replace(older.files, last, newer[last]))
 	requireRefused(t, older, "is lost, and later ones are not")
 }
 
@@ -200,8 +201,8 @@ func TestDamageThatIsMetLaterStopsTheLedger(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{}).Read(filler)
 		options := ledger.Options{Site: w.site(), Keys: w.keys}
 		l, err := ledger.Open(options)
-		check(t, err)
-		check(t, errors.Join(l.Update(t.Context(), func(tx *ledger.Tx) error {
+		must.Succeed(t, err)
+		must.Succeed(t, errors.Join(l.Update(t.Context(), func(tx *ledger.Tx) error {
 			for i, part := range slices.Collect(slices.Chunk(filler, 64<<10)) {
 				tx.Set(fmt.Sprint("filler/", i), part)
 			}
@@ -210,14 +211,14 @@ func TestDamageThatIsMetLaterStopsTheLedger(t *testing.T) {
 		for path, content := range w.contents() {
 			if at := bytes.Index(content, filler[96<<10:][:32]); at >= 0 && filepath.Ext(path) == ".sst" {
 				w, err = flip(path, 8*at).to(w)
-				check(t, err)
+				must.Succeed(t, err)
 			}
 		}
 		options.Site = w.site()
 		if l, err = ledger.Open(options); errors.Is(err, ledger.ErrDamaged) {
 			continue // a compaction met the damage first
 		}
-		check(t, err)
+		must.Succeed(t, err)
 		if read(l, "filler/1"); !errors.Is(l.Close(), ledger.ErrDamaged) || !errors.Is(l.Err(), ledger.ErrDamaged) {
 			t.Errorf("%s: the ledger goes on, with error %v", name, l.Err())
 		}

@@ -12,18 +12,13 @@ import (
 	"strings"
 	"testing"
 	"time"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"verax/checkpoint/must"
+)
 
 // serve tells each peer who it is.
 func serve(t *testing.T, path string) {
-	listener, done := must(Listen(path)), make(chan struct{})
+	listener, done := must.Get(Listen(path)), make(chan struct{})
 	go func() {
 		defer close(done)
 		listener.Serve(t.Context(), func(conn net.Conn, peer Peer) { _, _ = io.WriteString(conn, peer.UID) })
@@ -38,13 +33,13 @@ func TestOwnerIsAdmittedAndNamedAtAnyLengthOfPath(t *testing.T) {
 			t.Fatal(err)
 		}
 		serve(t, path)
-		conn := must(Dial(t.Context(), path))
-		if got, want := string(must(io.ReadAll(conn))), must(user.Current()).Uid; got != want {
+		conn := must.Get(Dial(t.Context(), path))
+		if got, want := string(must.Get(io.ReadAll(conn))), must.Get(user.Current()).Uid; got != want {
 			t.Errorf("the peer is %q, want %q", got, want)
 		}
 		_ = conn.Close()
 		for _, file := range []string{path, SecretPath(path)} {
-			if mode := must(os.Stat(file)).Mode().Perm(); mode != 0o600 && runtime.GOOS != "windows" {
+			if mode := must.Get(os.Stat(file)).Mode().Perm(); mode != 0o600 && runtime.GOOS != "windows" {
 				t.Errorf("%s has mode %o", file, mode)
 			}
 		}
@@ -59,14 +54,14 @@ func TestStaleSocketIsAbsentAndItsSecretIsNoGoodLater(t *testing.T) {
 	if _, err := Dial(t.Context(), path); !errors.Is(err, ErrAbsent) {
 		t.Errorf("with no socket: %v", err)
 	}
-	killed := must(Listen(path))
+	killed := must.Get(Listen(path))
 	_ = killed.listener.Close() // leaves the file, as a kill does
-	must(os.Stat(path))
+	must.Get(os.Stat(path))
 	if _, err := Dial(t.Context(), path); !errors.Is(err, ErrAbsent) {
 		t.Errorf("with a stale socket: %v", err)
 	}
 	serve(t, path)
-	_ = must(Dial(t.Context(), path)).Close()
+	_ = must.Get(Dial(t.Context(), path)).Close()
 	for _, secret := range [][]byte{killed.secret, nil} {
 		if err := os.WriteFile(SecretPath(path), secret, 0o600); err != nil {
 			t.Fatal(err)
@@ -79,7 +74,7 @@ func TestStaleSocketIsAbsentAndItsSecretIsNoGoodLater(t *testing.T) {
 
 func TestListenerThatNeverAnswersIsSilent(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s.sock")
-	defer must(Listen(path)).Close()
+	defer must.Get(Listen(path)).Close()
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
 	if _, err := Dial(ctx, path); !errors.Is(err, ErrSilent) {
@@ -97,15 +92,15 @@ func TestAnotherAccountIsNotTrusted(t *testing.T) {
 
 func TestSharedSocketIsOpenToItsGroupAndStillAsksForTheSecret(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s.sock")
-	listener, done := must(ListenShared(path)), make(chan struct{})
+	listener, done := must.Get(ListenShared(path)), make(chan struct{})
 	go func() {
 		defer close(done)
 		listener.Serve(t.Context(), func(net.Conn, Peer) {})
 	}()
 	t.Cleanup(func() { <-done })
-	_ = must(Dial(t.Context(), path)).Close()
+	_ = must.Get(Dial(t.Context(), path)).Close()
 	for file, want := range map[string]os.FileMode{path: 0o660, SecretPath(path): 0o640} {
-		if mode := must(os.Stat(file)).Mode().Perm(); mode != want && runtime.GOOS != "windows" {
+		if mode := must.Get(os.Stat(file)).Mode().Perm(); mode != want && runtime.GOOS != "windows" {
 			t.Errorf("%s has mode %o, want %o", file, mode, want)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/ledger"
 	"verax/ledger/record"
@@ -85,12 +86,12 @@ func TestTenantPastItsBudgetOfRefusalsIsCountedNotRecorded(t *testing.T) {
 func signedThrottled(t *testing.T, state *rig.State) (total int64) {
 	t.Helper()
 	snapshot, err := ledger.Read(ledger.At(state.Dir))
-	noError(t, err)
+	must.Succeed(t, err)
 	defer snapshot.Close()
 	for index, err := range snapshot.Controls(&record.Throttled{}, snapshot.Size()) {
-		noError(t, err)
+		must.Succeed(t, err)
 		_, entry, err := snapshot.Entry(index)
-		noError(t, err)
+		must.Succeed(t, err)
 		total += entry.Control.Action.(*record.Throttled).Count
 	}
 	return total

@@ -13,6 +13,7 @@ import (
 	mcptransport "github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -27,9 +28,9 @@ func TestStockClient(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			agent, err := client.NewStreamableHttpClient(g.body.Origin+"/mcp", bearer)
-			noError(t, err)
+			must.Succeed(t, err)
 			defer agent.Close()
-			noError(t, agent.Start(ctx))
+			must.Succeed(t, agent.Start(ctx))
 			hello, err := agent.Initialize(ctx, mcp.InitializeRequest{Params: mcp.InitializeParams{
 				ProtocolVersion: version, ClientInfo: mcp.Implementation{Name: "acceptance", Version: "1"},
 			}})

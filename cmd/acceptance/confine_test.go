@@ -15,6 +15,7 @@ import (
 
 	"verax/body/config"
 	"verax/body/downstream/confine"
+	"verax/checkpoint/must"
 	"verax/checkpoint/socket"
 	"verax/cmd/internal/rig"
 )
@@ -52,7 +53,7 @@ func TestWhatAServerCanReach(t *testing.T) {
 			rig.WriteFile(t, at("etc/other"), "")
 			state.Set("VERAX_POLICY_FILE", at("etc/policy.json"))
 			state.Set("VERAX_DOWNSTREAM", at("link/downstream.json"))
-			noError(t, errors.Join(
+			must.Succeed(t, errors.Join(
 				os.Symlink("s", at("link")), os.Link(state.Path("verax.env"), at("hardlink")),
 				os.Rename(state.Path("local-issuer"), at("moved")), os.Symlink(at("moved"), state.Path("local-issuer")),
 			))
@@ -136,7 +137,7 @@ func TestServersThatCannotStartLeaveTheOthersServing(t *testing.T) {
 	skipUnlessConfining(t)
 	state := rig.NewState(t)
 	good, err := json.Marshal(rig.NewToolServer(t, "echo").Stdio("web"))
-	noError(t, err)
+	must.Succeed(t, err)
 	rig.WriteFile(t, state.Path("downstream.json"), fmt.Sprintf(`[%s,
 		{"prefix": "program", "command": %q}, {"prefix": "place", "command": "cat", "cwd": %q},
 		{"prefix": "secret", "command": "cat", "env": {"KEY": {"file": "absent"}}}]`, good, state.Path("server"), state.Dir))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -48,7 +49,7 @@ func TestAStoreAndCheckpointPutBackAreRefused(t *testing.T) {
 	state := rig.NewState(t)
 	store, checkpoint := filesUnder(t, state.Path("ledger")), rig.ReadFile(t, state.Path("public/checkpoint"))
 	state.Serve().Stop()
-	noError(t, os.RemoveAll(state.Path("ledger")))
+	must.Succeed(t, os.RemoveAll(state.Path("ledger")))
 	writeFiles(t, state.Path("ledger"), store)
 	rig.WriteFile(t, state.Path("public/checkpoint"), checkpoint)
 	requireNamedDamage(t, state, "its last heartbeat signed")

@@ -16,6 +16,7 @@ import (
 	"syscall"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -73,7 +74,7 @@ func awaitFindings(t *testing.T, s *rig.State, wanted ...finding) {
 func stamps(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	found := map[string]string{}
-	noError(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+	must.Succeed(t, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
 		if err == nil {
 			found[path] = fmt.Sprint(info.Mode(), info.Size(), info.ModTime())
 		}
@@ -123,7 +124,7 @@ func writes(name, text string) func(*testing.T, *rig.State) {
 }
 
 func chmods(name string, mode fs.FileMode) func(*testing.T, *rig.State) {
-	return func(t *testing.T, s *rig.State) { noError(t, os.Chmod(s.Path(name), mode)) }
+	return func(t *testing.T, s *rig.State) { must.Succeed(t, os.Chmod(s.Path(name), mode)) }
 }
 
 func issues(ttl string) func(*testing.T, *rig.State) {
@@ -145,7 +146,7 @@ var compatible = []breakage{
 	{finding{"ledger", "fail", "damaged", "verax recover"}, writes("public/checkpoint", "junk")},
 	{finding{"port", "fail", "in use", "VERAX_BIND"}, func(t *testing.T, s *rig.State) {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		noError(t, err)
+		must.Succeed(t, err)
 		t.Cleanup(func() { _ = listener.Close() })
 		s.Set("VERAX_BIND", listener.Addr().String())
 	}},

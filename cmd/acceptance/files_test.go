@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -15,7 +16,7 @@ import (
 func filesUnder(t *testing.T, dir string) map[string]string {
 	t.Helper()
 	files := map[string]string{}
-	noError(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
+	must.Succeed(t, fs.WalkDir(os.DirFS(dir), ".", func(path string, d fs.DirEntry, err error) error {
 		if err == nil && d.Type().IsRegular() {
 			files[path] = rig.ReadFile(t, filepath.Join(dir, path))
 		}
@@ -52,7 +53,7 @@ func (g *gateway) onReadOnlyCopy(t *testing.T, read func(dir string)) {
 	maps.DeleteFunc(files, func(path, _ string) bool { return strings.HasPrefix(path, "keys/") })
 	writeFiles(t, dir, files)
 	setModes := func(mode fs.FileMode) {
-		noError(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, mode) }))
+		must.Succeed(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { return os.Chmod(path, mode) }))
 	}
 	setModes(0o500)
 	defer setModes(0o700)
@@ -66,12 +67,12 @@ func (g *gateway) keepCopy(t *testing.T) (putBack func()) {
 	t.Helper()
 	older, names := rig.TempDir(t), []string{"ledger", "public"}
 	for _, name := range names {
-		noError(t, os.CopyFS(filepath.Join(older, name), os.DirFS(g.state.Path(name))))
+		must.Succeed(t, os.CopyFS(filepath.Join(older, name), os.DirFS(g.state.Path(name))))
 	}
 	return func() {
 		for _, name := range names {
-			noError(t, os.RemoveAll(g.state.Path(name)))
-			noError(t, os.Rename(filepath.Join(older, name), g.state.Path(name)))
+			must.Succeed(t, os.RemoveAll(g.state.Path(name)))
+			must.Succeed(t, os.Rename(filepath.Join(older, name), g.state.Path(name)))
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"verax/body/auth"
 	"verax/body/config"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/policy/rawjson"
 )
@@ -67,10 +68,10 @@ func requireUnforgedForms(t *testing.T, run func(string, ...string) rig.Result, 
 func forgerToken(t *testing.T, s *rig.State) string {
 	t.Helper()
 	settings, err := config.Load(nil, s.Path("verax.env"))
-	noError(t, err)
+	must.Succeed(t, err)
 	issuer := auth.LocalIssuer{Name: settings.Issuer, KeyPEM: []byte(rig.ReadFile(t, s.Path("local-issuer/key.pem")))}
 	token, err := issuer.Mint(auth.Grant{Subject: forgery("SUBJECT"), Scopes: []string{"verax:read"}, Audience: settings.Audiences[0], TTL: time.Hour})
-	noError(t, err)
+	must.Succeed(t, err)
 	return token
 }
 

@@ -18,6 +18,7 @@ import (
 	"verax/body/config"
 	"verax/body/gate"
 	"verax/body/tools"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/ledger"
 	"verax/ledger/record"
@@ -41,19 +42,19 @@ func TestFormat1GateRemembers(t *testing.T) {
 	dir, lastBeat := config.Dir(state.Dir), time.UnixMilli(state.Beat().AtMs)
 	keys, keysErr := dir.ReadKeys()
 	rules, rulesErr := policy.Parse([]byte(rig.ReadFile(t, dir.Policy())))
-	noError(t, errors.Join(keysErr, rulesErr))
+	must.Succeed(t, errors.Join(keysErr, rulesErr))
 	l, err := ledger.Open(ledger.Options{Site: ledger.At(state.Dir), Keys: keys, Now: func() time.Time { return lastBeat }})
-	noError(t, err)
+	must.Succeed(t, err)
 	defer l.Close()
 	g, err := gate.Open(gate.Options{Ledger: l, Policy: rules, PauseDir: t.TempDir(), InputValid: tools.InputValid, Log: slog.New(slog.DiscardHandler)})
-	noError(t, err)
+	must.Succeed(t, err)
 	defer g.Close()
 	_, err = g.Resume(ctx, operator, []int64{74})
-	noError(t, err)
+	must.Succeed(t, err)
 
 	callAs := func(subject, tool, arguments string) (gate.Answer, error) {
 		tenant, err := auth.TenantKey("urn:verax:local:423e6neb55mpr2k6z5yziviul2", subject)
-		noError(t, err)
+		must.Succeed(t, err)
 		caller := &auth.Caller{Subject: subject, Tenant: tenant, TokenID: "fresh", Scopes: []string{"verax:read"}}
 		return g.Call(ctx, gate.Call{Caller: caller, Name: tool, Tool: idleTool{}, Arguments: []byte(arguments)})
 	}
@@ -74,7 +75,7 @@ func TestFormat1GateRemembers(t *testing.T) {
 	call("web.write", `{"text":"rejected"}`, record.Deny, "rejected")
 	call("web.write", `{"text":"approved"}`, record.Allow, "")
 	_, err = callAs("noisy", "no.such", `{}`) // It has earned one refusal back.
-	noError(t, err)
+	must.Succeed(t, err)
 	if _, err := callAs("noisy", "no.such", `{}`); !errors.Is(err, gate.ErrThrottled) {
 		t.Errorf("a tenant that had used up its refusals gets %v", err)
 	}
@@ -100,10 +101,10 @@ func TestFormat1HoldsEveryKindOfThing(t *testing.T) {
 	}
 
 	db, err := pebble.Open(state.Path("ledger"), &pebble.Options{ReadOnly: true})
-	noError(t, err)
+	must.Succeed(t, err)
 	defer db.Close()
 	rows, err := db.NewIter(nil)
-	noError(t, err)
+	must.Succeed(t, err)
 	for rows.First(); rows.Valid(); rows.Next() {
 		key := string(rows.Key())
 		has["table "+key[:1]] = true
@@ -116,7 +117,7 @@ func TestFormat1HoldsEveryKindOfThing(t *testing.T) {
 		}
 	}
 	levels, err := db.SSTables(pebble.WithProperties())
-	noError(t, errors.Join(err, rows.Close()))
+	must.Succeed(t, errors.Join(err, rows.Close()))
 	for _, table := range slices.Concat(levels...) {
 		has["compression "+table.Properties.CompressionName] = true
 	}

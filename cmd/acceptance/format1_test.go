@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/ledger/passkey/passkeytest"
 )
@@ -44,7 +45,7 @@ func format1Pins(t *testing.T) (flags []string) {
 		"--watchdog-key": "watchdog/watchdog.public.pem", "--watcher-key": "watchtower.vkey",
 	} {
 		path, err := filepath.Abs(filepath.Join(format1, file))
-		noError(t, err)
+		must.Succeed(t, err)
 		flags = append(flags, flag, path)
 	}
 	return flags

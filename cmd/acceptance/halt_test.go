@@ -5,6 +5,7 @@ import (
 	"os"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -59,9 +60,9 @@ func TestDeletingOrdersDoesNotResume(t *testing.T) {
 		rig.WriteFile(t, g.state.Path("pause/order"), "")
 		g.agent.Call("web.echo", `{}`).Denied("halted")
 		orders, err := os.ReadDir(g.state.Path("pause"))
-		noError(t, err)
+		must.Succeed(t, err)
 		for _, order := range orders {
-			noError(t, os.RemoveAll(g.state.Path("pause/"+order.Name())))
+			must.Succeed(t, os.RemoveAll(g.state.Path("pause/"+order.Name())))
 		}
 		g.agent.Call("web.echo", `{}`).Denied("halted")
 		restart(g)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -29,7 +30,7 @@ func TestWaitingCallRunsWhenApproved(t *testing.T) {
 	requireHidden(t, g.pending(t), ref)
 
 	operator, err := user.Current()
-	noError(t, err)
+	must.Succeed(t, err)
 	requireShown(t, g.requireControls(t, "approve", 1)[0].By, operator.Username)
 }
 

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -37,7 +38,7 @@ func newIssuer(t *testing.T, state *rig.State) *issuer {
 	}))
 	files := rig.NewCertificate(t, "127.0.0.1")
 	pair, err := tls.LoadX509KeyPair(files.Cert, files.Key)
-	noError(t, err)
+	must.Succeed(t, err)
 	i.TLS, i.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, log.New(io.Discard, "", 0)
 	i.StartTLS()
 	t.Cleanup(i.Close)
@@ -161,7 +162,7 @@ func TestARenewedCertificateNeedsNoRestart(t *testing.T) {
 		roots.AppendCertsFromPEM([]byte(rig.ReadFile(t, ca)))
 		for _, address := range addresses {
 			conn, err := tls.Dial("tcp", address, &tls.Config{RootCAs: roots})
-			noError(t, err)
+			must.Succeed(t, err)
 			_ = conn.Close()
 		}
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -61,7 +62,7 @@ func (r *reader) next(code int, shown ...string) {
 			defer terminal.Close()
 			_, err = keyboard.WriteString("y\n")
 		}
-		noError(t, err)
+		must.Succeed(t, err)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 	}
 	r.lines = r.lines[1:]

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/ledger/passkey"
 	"verax/ledger/passkey/passkeytest"
@@ -39,10 +40,10 @@ type pageReply struct {
 func (b *browser) post(status int, path, contentType, body string) pageReply {
 	b.t.Helper()
 	request, err := http.NewRequest(http.MethodPost, b.key.Origin+path, strings.NewReader(body))
-	noError(b.t, err)
+	must.Succeed(b.t, err)
 	request.Header = http.Header{"Origin": {b.key.Origin}, "Content-Type": {contentType}}
 	response, err := b.client.Do(request)
-	noError(b.t, err)
+	must.Succeed(b.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	if err != nil || response.StatusCode != status {

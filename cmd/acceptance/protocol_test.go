@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -125,7 +126,7 @@ func TestProgressArrivesWhileTheToolRuns(t *testing.T) {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, g.body.Origin+"/mcp", strings.NewReader(call))
 		request.Header = agent.Header
 		response, err := http.DefaultClient.Do(request)
-		noError(t, err)
+		must.Succeed(t, err)
 		defer response.Body.Close()
 		stream := bufio.NewReader(response.Body)
 		if first, _ := stream.ReadString('}'); !strings.HasSuffix(first, `{"progressToken":"mine","progress":0.50}`) || response.Header.Get("Content-Type") != "text/event-stream" {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -26,7 +27,7 @@ func TestEachStartSaysHowLongTheBodyWasAway(t *testing.T) {
 		}
 		requireShown(t, lines[0], `"action":"start"`, `"prevBeatAtMs":null`, `"gapMs":null`)
 		var line struct{ AtMs, PrevBeatAtMs, GapMs, PID int64 }
-		noError(t, json.Unmarshal([]byte(lines[1]), &line, json.MatchCaseInsensitiveNames(true)))
+		must.Succeed(t, json.Unmarshal([]byte(lines[1]), &line, json.MatchCaseInsensitiveNames(true)))
 		if line.AtMs != signed[1].AtMs || line.PrevBeatAtMs < before.AtMs || line.GapMs != line.AtMs-line.PrevBeatAtMs || line.PID == 0 {
 			t.Errorf("after the beat %+v, the start %+v is mirrored as %s", before, signed[1], lines[1])
 		}
@@ -57,7 +58,7 @@ func TestASilentBodyIsNotResumed(t *testing.T) {
 	}
 	g.state.Run("resume", "--from-script").Expect(1, "not resumed", "silent", file)
 	g.state.Run("maintenance", "--for", "1m").Expect(1, "no watcher knows")
-	noError(t, os.Remove(file))
+	must.Succeed(t, os.Remove(file))
 	g.requireHaltedUntilResume(t)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -35,7 +36,7 @@ func requireReconciled(t *testing.T, result rig.Result, want string) {
 	var lists struct {
 		Matched, Ghost, AuthorizedUnpaid, NotDue, OutOfScope []struct{ AmountMinor int64 }
 	}
-	noError(t, json.Unmarshal([]byte(result.Stdout), &lists, json.MatchCaseInsensitiveNames(true)))
+	must.Succeed(t, json.Unmarshal([]byte(result.Stdout), &lists, json.MatchCaseInsensitiveNames(true)))
 	if got := fmt.Sprint(lists); got != want {
 		t.Errorf("got %s, want %s in %s", got, want, result.Stdout)
 	}

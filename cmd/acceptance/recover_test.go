@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -57,7 +58,7 @@ func TestBackupOfARunningBodyIsRecoveredElsewhere(t *testing.T) {
 	g.state.Run("backup", "--out", g.state.Path("inner")).Expect(1, "inside the state directory")
 	requireShown(t, g.state.Run("backup", "--out", out).Expect(0).Stdout, origin)
 	g.state.Run("backup", "--out", out).Expect(1, "overwrites nothing")
-	noError(t, filepath.Walk(out, func(path string, info fs.FileInfo, err error) error {
+	must.Succeed(t, filepath.Walk(out, func(path string, info fs.FileInfo, err error) error {
 		if err == nil && (info.Mode()&0o077 != 0 && runtime.GOOS != "windows" || slices.Contains([]string{"RESERVE", "control.sock", "control.secret"}, info.Name()) && path != out) {
 			t.Errorf("the backup has %s, mode %s", path, info.Mode())
 		}
@@ -67,9 +68,9 @@ func TestBackupOfARunningBodyIsRecoveredElsewhere(t *testing.T) {
 	g.body.Stop()
 	g.state.Run("recover").Expect(1, "--force")
 
-	noError(t, os.RemoveAll(g.state.Dir))
+	must.Succeed(t, os.RemoveAll(g.state.Dir))
 	g.state.Dir = out + "2"
-	noError(t, os.Rename(out, g.state.Dir))
+	must.Succeed(t, os.Rename(out, g.state.Dir))
 	g.state.Verify()
 	g.state.StartServe().Wait().Expect(1, "verax recover")
 	requireShown(t, g.state.Run("recover").Expect(0).Stdout, "may be incomplete", "--new-origin")
@@ -87,7 +88,7 @@ func TestDamagedLedgerIsSalvaged(t *testing.T) {
 			origin := g.state.Origin()
 			g.body.Kill()
 			for name := range filesMatching(t, g.state.Path(lost)) {
-				noError(t, os.Remove(filepath.Join(g.state.Path(filepath.Dir(lost)), name)))
+				must.Succeed(t, os.Remove(filepath.Join(g.state.Path(filepath.Dir(lost)), name)))
 			}
 			before := filesMatching(t, g.state.Path("ledger/0*"))
 			g.state.StartServe().Wait().Expect(1, "verax recover")

@@ -8,13 +8,6 @@ import (
 	"verax/cmd/internal/rig"
 )
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func requireShown(t *testing.T, text string, words ...string) {
 	t.Helper()
 	for _, word := range words {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -64,7 +65,7 @@ type claims struct {
 func claimsOf(t *testing.T, token string) claims {
 	t.Helper()
 	payload, err := base64.RawURLEncoding.DecodeString(strings.Split(token, ".")[1])
-	noError(t, err)
+	must.Succeed(t, err)
 	return rig.Decode[claims](t, payload)
 }
 
@@ -74,14 +75,14 @@ func (g *gateway) withID(t *testing.T, token, id string) string {
 	c := claimsOf(t, token)
 	c.ID = id
 	payload, err := json.Marshal(c)
-	noError(t, err)
+	must.Succeed(t, err)
 	block, _ := pem.Decode([]byte(rig.ReadFile(t, g.state.Path("local-issuer/key.pem"))))
 	key, err := x509.ParsePKCS8PrivateKey(block.Bytes)
-	noError(t, err)
+	must.Succeed(t, err)
 
 	signedPart := strings.Split(token, ".")[0] + "." + base64url(payload)
 	digest := sha256.Sum256([]byte(signedPart))
 	r, s, err := ecdsa.Sign(rand.Reader, key.(*ecdsa.PrivateKey), digest[:])
-	noError(t, err)
+	must.Succeed(t, err)
 	return signedPart + "." + base64url(append(r.FillBytes(make([]byte, 32)), s.FillBytes(make([]byte, 32))...))
 }

@@ -3,6 +3,7 @@ package acceptance
 import (
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 	"verax/ledger"
 )
@@ -20,7 +21,7 @@ func TestSecretArgumentsAreNotKeptWhileTheirServerIsDown(t *testing.T) {
 		t.Errorf("the refusal names %s", tool)
 	}
 	snapshot, err := ledger.Read(ledger.At(state.Dir))
-	noError(t, err)
+	must.Succeed(t, err)
 	defer snapshot.Close()
 	for stored, err := range snapshot.Entries(0, snapshot.Size()) {
 		if err != nil || stored.Arguments != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/joho/godotenv"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -25,7 +26,7 @@ func TestServeRefusesAnOpenAddressWithoutTLS(t *testing.T) {
 	t.Parallel()
 	// The port is taken, so even a body that ignored the rule could not listen.
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	noError(t, err)
+	must.Succeed(t, err)
 	defer taken.Close()
 	port := strings.TrimPrefix(taken.Addr().String(), "127.0.0.1")
 
@@ -73,9 +74,9 @@ func TestChallengeLeadsToTheIssuer(t *testing.T) {
 	}
 	// Only the path is followed: the body may know itself by another port.
 	document := stranger.Get(metadataURL(t, stranger.List()).Path).Expect(http.StatusOK).Body
-	noError(t, json.Unmarshal([]byte(document), &metadata))
+	must.Succeed(t, json.Unmarshal([]byte(document), &metadata))
 	settings, err := godotenv.Read(state.Path("verax.env"))
-	noError(t, err)
+	must.Succeed(t, err)
 	if metadata.Resource == "" || !slices.Equal(metadata.Issuers, []string{settings["VERAX_ISSUER"]}) {
 		t.Errorf("metadata is %s, want a resource and the issuer %s", document, settings["VERAX_ISSUER"])
 	}
@@ -90,6 +91,6 @@ func metadataURL(t *testing.T, answer rig.Answer) *url.URL {
 		t.Fatalf("the challenge %q names no resource_metadata", challenge)
 	}
 	location, err := url.Parse(match[1])
-	noError(t, err)
+	must.Succeed(t, err)
 	return location
 }

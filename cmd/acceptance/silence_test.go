@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -69,12 +70,12 @@ func oldAndForgedBeats(t *testing.T, w *watched) {
 	w.body.Kill()
 	last := published()
 	key, err := checkpoint.ParsePublicKey([]byte(w.state.VerifierKey()))
-	noError(t, err)
+	must.Succeed(t, err)
 	forged, err := checkpoint.OpenHeartbeat([]byte(older), key)
-	noError(t, err)
+	must.Succeed(t, err)
 	post := func(beat string) int {
 		status, _, err := rig.Exchange(http.MethodPost, w.tower.Watcher().URL+"/heartbeat", beat)
-		noError(t, err)
+		must.Succeed(t, err)
 		return status
 	}
 	replay := func() {
@@ -82,7 +83,7 @@ func oldAndForgedBeats(t *testing.T, w *watched) {
 		post(older)
 		forged.Sequence, forged.AtMs = forged.Sequence+1, time.Now().UnixMilli()
 		file, err := forged.Sign(checkpoint.GenerateKey())
-		noError(t, err)
+		must.Succeed(t, err)
 		if status := post(string(file)); status != http.StatusForbidden {
 			t.Fatalf("a forged beat is answered %d", status)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -24,7 +25,7 @@ func remember(t *testing.T, agent *rig.Client, id, body string, validUntilMs int
 	var stored struct {
 		VersionHash string `json:"versionHash"`
 	}
-	noError(t, json.Unmarshal([]byte(text), &stored))
+	must.Succeed(t, json.Unmarshal([]byte(text), &stored))
 	return stored.VersionHash
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -24,7 +25,7 @@ const (
 func (g *gateway) orders(t *testing.T) []string {
 	t.Helper()
 	paths, err := filepath.Glob(g.state.Path("pause/[^.]*"))
-	noError(t, err)
+	must.Succeed(t, err)
 	return paths
 }
 
@@ -52,7 +53,7 @@ func TestAFrozenBodyIsPausedUntilResume(t *testing.T) {
 	watchdog := g.state.Watchdog(strict)
 	path := g.awaitOrder(t)
 	order := rig.ReadFile(t, path)
-	noError(t, os.Remove(path))
+	must.Succeed(t, os.Remove(path))
 	g.awaitOrder(t)
 
 	first := g.agent.Begin("web.echo", `{}`)

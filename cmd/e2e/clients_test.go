@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -108,8 +109,8 @@ func serveAll(t *testing.T, servers ...rig.Downstream) (*rig.State, target) {
 func canonical(t *testing.T, value any) jsontext.Value {
 	t.Helper()
 	text, err := json.Marshal(value)
-	noError(t, err)
-	noError(t, (*jsontext.Value)(&text).Canonicalize())
+	must.Succeed(t, err)
+	must.Succeed(t, (*jsontext.Value)(&text).Canonicalize())
 	return text
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"verax/body/downstream/confine"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -19,7 +20,7 @@ func TestNpxRunsConfined(t *testing.T) {
 		unmet(t, "%v", err)
 	}
 	npmrc, err := exec.CommandContext(t.Context(), installed(t, "npm"), "config", "get", "userconfig").Output()
-	noError(t, err)
+	must.Succeed(t, err)
 	settings, _ := os.ReadFile(strings.TrimSpace(string(npmrc))) // there may be none
 
 	home := rig.TempDir(t)

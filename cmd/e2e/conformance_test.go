@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -129,7 +130,7 @@ var fixtureName = regexp.MustCompile(`(^|"name":\s*")(test_|json_schema_2020_12_
 func startFixtureProxy(t *testing.T, gateway target) string {
 	t.Helper()
 	address, err := url.Parse(gateway.URL)
-	noError(t, err)
+	must.Succeed(t, err)
 	const prefixed = "${1}fix_${2}"
 	server := httptest.NewServer(&httputil.ReverseProxy{
 		// Host and Origin go on as they came, for the body to judge.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -30,13 +31,13 @@ func startBrowser(t *testing.T) *browser {
 	driver := exec.Command("node", script(t, "browser.js"), installed(t, "chromium"))
 	driver.Stderr = os.Stderr
 	steps, err := driver.StdinPipe()
-	noError(t, err)
+	must.Succeed(t, err)
 	answers, err := driver.StdoutPipe()
-	noError(t, err)
-	noError(t, driver.Start())
+	must.Succeed(t, err)
+	must.Succeed(t, driver.Start())
 	t.Cleanup(func() {
-		noError(t, steps.Close()) // A kill would leave Chromium's profile behind.
-		noError(t, driver.Wait())
+		must.Succeed(t, steps.Close()) // A kill would leave Chromium's profile behind.
+		must.Succeed(t, driver.Wait())
 	})
 	return &browser{t, steps, bufio.NewReader(answers)}
 }
@@ -45,11 +46,11 @@ func startBrowser(t *testing.T) *browser {
 func (b *browser) do(step ...string) string {
 	b.t.Helper()
 	request, err := json.Marshal(step)
-	noError(b.t, err)
+	must.Succeed(b.t, err)
 	_, err = b.steps.Write(append(request, '\n'))
-	noError(b.t, err)
+	must.Succeed(b.t, err)
 	line, err := b.answers.ReadBytes('\n')
-	noError(b.t, err)
+	must.Succeed(b.t, err)
 	answer := rig.Decode[struct {
 		Value string `json:"value"`
 		Error string `json:"error"`

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -102,7 +103,7 @@ func (d *desk) pauseByWatchdog() {
 	watchdog := d.state.Watchdog("--max-silence=2s")
 	rig.WaitFor(d.t, "a pause order", func() bool {
 		orders, err := filepath.Glob(d.state.Path("pause/[^.]*"))
-		noError(d.t, err)
+		must.Succeed(d.t, err)
 		return len(orders) > 0
 	})
 	d.body.Signal(syscall.SIGCONT)

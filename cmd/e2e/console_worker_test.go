@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"verax/checkpoint/must"
 )
 
 // leaveWorker serves the page's origin while the body is stopped, and registers a worker that loads pages with load.
@@ -16,7 +18,7 @@ func (d *desk) leaveWorker(load string) {
 	d.t.Helper()
 	d.body.Stop()
 	listener, err := net.Listen("tcp", strings.Replace(d.origin, "http://localhost", "127.0.0.1", 1))
-	noError(d.t, err)
+	must.Succeed(d.t, err)
 	other := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/worker.js" {
 			w.Header().Set("Content-Type", "text/javascript")

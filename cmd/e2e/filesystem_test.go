@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -98,7 +99,7 @@ func callsOnWire(t *testing.T, path string) []call {
 			Method string `json:"method"`
 			Params call   `json:"params"`
 		}
-		noError(t, json.Unmarshal([]byte(line), &request))
+		must.Succeed(t, json.Unmarshal([]byte(line), &request))
 		if request.Method == "tools/call" {
 			calls = append(calls, request.Params)
 		}

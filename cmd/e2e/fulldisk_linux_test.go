@@ -8,6 +8,7 @@ import (
 	"os"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -49,7 +50,7 @@ func TestDiskFillsUnderARunningBody(t *testing.T) {
 			t.Errorf("want only the %d calls from before, with their rows; %d ran and the ledger has %+v", running, len(tools.Calls()), report)
 		}
 
-		noError(t, os.Remove(filler))
+		must.Succeed(t, os.Remove(filler))
 		agent.Call("web.echo", `{}`).Denied("halted")
 		state.Run("resume", "--from-script").Expect(0)
 		agent.Call("web.echo", `{}`).Allowed()
@@ -68,7 +69,7 @@ func TestHaltOnADiskWithNoByteFree(t *testing.T) {
 		filler := fill(t, dir)
 		state.Run("halt").Expect(0)
 		rig.WaitFor(t, "the halt's record", func() bool { return len(state.Controls("halt")) > 0 })
-		noError(t, os.Remove(filler))
+		must.Succeed(t, os.Remove(filler))
 		body.Client(state.AgentToken()).Call("web.echo", `{}`).Denied("halted")
 		body.Stop()
 		state.Verify()
@@ -83,7 +84,7 @@ func TestStartOnAFullDisk(t *testing.T) {
 		state.StartServe().Wait().Expect(1, "is full", state.Dir)
 		state.Run("halt").Expect(0)
 
-		noError(t, os.Remove(filler))
+		must.Succeed(t, os.Remove(filler))
 		agent := state.Serve().Client(state.AgentToken())
 		agent.Call("web.echo", `{}`).Denied("halted")
 		state.Run("resume", "--from-script").Expect(0)

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -19,15 +20,15 @@ import (
 func serveSSHAgent(t *testing.T) (socket, fingerprint string) {
 	t.Helper()
 	_, key, err := ed25519.GenerateKey(nil)
-	noError(t, err)
+	must.Succeed(t, err)
 	keyring := agent.NewKeyring()
-	noError(t, keyring.Add(agent.AddedKey{PrivateKey: key}))
+	must.Succeed(t, keyring.Add(agent.AddedKey{PrivateKey: key}))
 	public, err := ssh.NewPublicKey(key.Public())
-	noError(t, err)
+	must.Succeed(t, err)
 
 	socket = filepath.Join(rig.TempDir(t), "agent.sock")
 	listener, err := net.Listen("unix", socket)
-	noError(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		if conn, err := listener.Accept(); err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -54,13 +55,6 @@ func installed(t *testing.T, name string) string {
 		unmet(t, `%v; run "make e2e"`, err)
 	}
 	return path
-}
-
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // newBeatingState beats each second to these watchers.
@@ -106,7 +100,7 @@ func startAgent(t *testing.T, body *rig.Body, token string, calls []call) *rig.P
 		Token string `json:"token"`
 		Calls []call `json:"calls"`
 	}{body.Origin + "/mcp", token, calls})
-	noError(t, err)
+	must.Succeed(t, err)
 	agent := exec.Command("node", script(t, "agent.js"))
 	agent.Stdin = bytes.NewReader(plan)
 	return rig.Start(t, agent)

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -24,7 +25,7 @@ type host struct {
 func currentNamespace(t *testing.T) *os.File {
 	t.Helper()
 	namespace, err := os.Open("/proc/thread-self/ns/net")
-	noError(t, err)
+	must.Succeed(t, err)
 	return namespace
 }
 
@@ -60,7 +61,7 @@ func newHost(t *testing.T) host {
 func (h host) do(fn func()) {
 	h.t.Helper()
 	andReturn(h.t, func() {
-		noError(h.t, unix.Setns(int(h.namespace.Fd()), unix.CLONE_NEWNET))
+		must.Succeed(h.t, unix.Setns(int(h.namespace.Fd()), unix.CLONE_NEWNET))
 		fn()
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -21,10 +22,10 @@ func TestADownstreamBehindAProxy(t *testing.T) {
 	const host = "0.0.0.0"
 	certificate := rig.NewCertificate(t, host)
 	plain, err := url.Parse(rig.NewToolServer(t, "echo").HTTP("web").URL)
-	noError(t, err)
+	must.Succeed(t, err)
 	plain.Path = ""
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	noError(t, err)
+	must.Succeed(t, err)
 	front := &http.Server{Handler: &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(plain) }}}
 	go func() { _ = front.ServeTLS(listener, certificate.Cert, certificate.Key) }()
 	defer front.Close()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -26,7 +27,7 @@ type clone struct {
 func output(t *testing.T, name string, args ...string) string {
 	t.Helper()
 	text, err := exec.CommandContext(t.Context(), installed(t, name), args...).Output()
-	noError(t, err)
+	must.Succeed(t, err)
 	return strings.TrimSpace(string(text))
 }
 
@@ -78,13 +79,13 @@ func (c *clone) approve(line string, agent *rig.Client) {
 	write := agent.Begin("fs_write_file", `{"path": "`+path+`", "content": "approved"}`)
 	rig.WaitFor(t, "the hold", func() bool { return strings.Contains(c.run("bin/verax pending .state"), "fs.write_file") })
 	keyboard, terminal, err := pty.Open()
-	noError(t, err)
+	must.Succeed(t, err)
 	defer keyboard.Close()
 	defer terminal.Close()
 	cmd := c.command(line)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = terminal, terminal, terminal
 	_, err = keyboard.WriteString("approve\n")
-	noError(t, err)
+	must.Succeed(t, err)
 	rig.Start(t, cmd).Wait().Expect(0)
 	write.Wait().Allowed()
 	if text := rig.ReadFile(t, path); text != "approved" {
@@ -110,7 +111,7 @@ func TestTheReadmesCommandsRun(t *testing.T) {
 				c.run("bin/verax status .state")
 				first.Signal(syscall.SIGTERM) // make passes it on
 				first.Wait()
-				noError(t, os.Rename(c.dir+"/.state", c.dir+"/.state-of-make-run")) // The next section starts afresh.
+				must.Succeed(t, os.Rename(c.dir+"/.state", c.dir+"/.state-of-make-run")) // The next section starts afresh.
 			case strings.HasPrefix(line, "bin/verax serve"):
 				body, agent = c.serve(line)
 				body.Await("downstream is up")

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -29,17 +30,17 @@ func newDatabase(t *testing.T) string {
 		unmet(t, `VERAX_TEST_POSTGRES is not set; run "make e2e"`)
 	}
 	conn, err := pgx.Connect(t.Context(), dsn)
-	noError(t, err)
+	must.Succeed(t, err)
 	name := "verax_" + strings.ToLower(rand.Text())
 	_, err = conn.Exec(t.Context(), "CREATE DATABASE "+name)
-	noError(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() {
 		defer conn.Close(context.Background())
 		_, err := conn.Exec(context.Background(), "DROP DATABASE "+name+" WITH (FORCE)")
-		noError(t, err)
+		must.Succeed(t, err)
 	})
 	address, err := url.Parse(dsn)
-	noError(t, err)
+	must.Succeed(t, err)
 	address.Path = name
 	return address.String()
 }
@@ -70,7 +71,7 @@ func TestLosingAReplicaLosesNoHeadAndRaisesNoSilence(t *testing.T) {
 		cosigned := state.Status().Entries
 		lost.Kill()
 		head, err := checkpoint.ParseHead([]byte(rig.ReadFile(t, left.Head(state))))
-		noError(t, err)
+		must.Succeed(t, err)
 		if head.Size < cosigned {
 			t.Fatalf("%d entries were cosigned, and the other replica holds %d", cosigned, head.Size)
 		}
@@ -102,21 +103,21 @@ func (h history) ReadHashes(indexes []int64) (hashes []tlog.Hash, err error) {
 func (h history) extend(t *testing.T, origin string, key checkpoint.PrivateKey) (history, checkpoint.Head, string) {
 	t.Helper()
 	added, err := tlog.StoredHashes(h.size, []byte(rand.Text()), h)
-	noError(t, err)
+	must.Succeed(t, err)
 	next := history{h.size + 1, slices.Concat(h.stored, added)}
 	head := checkpoint.Head{Origin: origin, Size: next.size}
 	head.Root, err = tlog.TreeHash(next.size, next)
-	noError(t, err)
+	must.Succeed(t, err)
 	request := fmt.Sprintf("old %d\n", h.size)
 	if h.size > 0 {
 		proof, err := tlog.ProveTree(next.size, h.size, next)
-		noError(t, err)
+		must.Succeed(t, err)
 		for _, hash := range proof {
 			request += hash.String() + "\n"
 		}
 	}
 	signed, err := head.Sign(key)
-	noError(t, err)
+	must.Succeed(t, err)
 	return next, head, request + "\n" + string(signed)
 }
 
@@ -153,7 +154,7 @@ func TestRacingReplicasNeverCosignTwoHistories(t *testing.T) {
 	}
 	for _, replica := range []*rig.Watchtower{a, b} {
 		head, err := checkpoint.OpenHead([]byte(replica.Operate("head", origin).Expect(0).Stdout), key.Public())
-		noError(t, err)
+		must.Succeed(t, err)
 		if head != held {
 			t.Errorf("want the head %v, got %v", held, head)
 		}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"
 )
 
@@ -67,7 +68,7 @@ func cannotMount(t *testing.T, cause error) {
 func fill(t *testing.T, dir string) string {
 	t.Helper()
 	file, err := os.OpenFile(filepath.Join(dir, "filler"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	noError(t, err)
+	must.Succeed(t, err)
 	defer file.Close()
 	for _, size := range []int{1 << 20, 1} {
 		chunk := make([]byte, size)

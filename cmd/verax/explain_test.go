@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/uuid"
 
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/audit"
 	"verax/ledger/record"
@@ -16,7 +17,7 @@ func TestExplainReadsARefusalFromTheFiles(t *testing.T) {
 	dir := ledgerOfOneRefusal(t, "x\n\x1b[2J").Dir
 	_, out := runVerax("log", dir, "--last", "1", "--json")
 	var call audit.Call
-	noError(t, json.Unmarshal([]byte(out), &call))
+	must.Succeed(t, json.Unmarshal([]byte(out), &call))
 	for _, c := range []struct {
 		args []string
 		code int
@@ -36,7 +37,7 @@ func TestExplainReadsARefusalFromTheFiles(t *testing.T) {
 func TestLogShowsWhatAControlWasAbout(t *testing.T) {
 	options, hold := ledgerOfOneRefusal(t, "x"), uuid.New()
 	l, err := ledger.Open(options)
-	noError(t, err)
+	must.Succeed(t, err)
 	actions := map[string]record.Action{
 		hold.String(): &record.Approve{Held: record.Held{Hold: hold}},
 		`no\npulse`:   &record.Halt{Reason: "no\npulse"},
@@ -49,9 +50,9 @@ func TestLogShowsWhatAControlWasAbout(t *testing.T) {
 		"key=" + options.Keys.Effect.Public().ID().String(): &record.Watcher{Role: record.Witness, Key: options.Keys.Effect.Public()},
 	}
 	for _, action := range actions {
-		noError(t, l.Record(record.Body(), action))
+		must.Succeed(t, l.Record(record.Body(), action))
 	}
-	noError(t, l.Close())
+	must.Succeed(t, l.Close())
 	_, out := runVerax("log", options.Dir)
 	for want := range actions {
 		if !strings.Contains(out, want) {

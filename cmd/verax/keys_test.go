@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 )
@@ -22,43 +23,43 @@ func expectVerax(t *testing.T, code int, want string, args ...string) string {
 
 func savedAs(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "saved")
-	noError(t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 // cosignAs has a new watcher cosign a stopped ledger, and gives its key and the cosigned checkpoint.
 func cosignAs(t *testing.T, options ledger.Options, role record.Role) (checkpoint.VerifierKey, string) {
 	l, err := ledger.Open(options)
-	noError(t, err)
+	must.Succeed(t, err)
 	cosigner, err := checkpoint.NewCosigner("example.test/watcher", checkpoint.GenerateKey())
-	noError(t, err)
+	must.Succeed(t, err)
 	head, err := l.Checkpoint()
-	noError(t, err)
+	must.Succeed(t, err)
 	line, err := cosigner.Cosign(head.Head)
-	noError(t, err)
-	noError(t, l.KeepCosignature(t.Context(), role, cosigner.Key().Key, head, line))
-	noError(t, l.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, l.KeepCosignature(t.Context(), role, cosigner.Key().Key, head, line))
+	must.Succeed(t, l.Close())
 	return cosigner.Key(), string(head.Signed) + string(line)
 }
 
 // addFinishedCall gives the effect key a row to sign.
 func addFinishedCall(t *testing.T, options ledger.Options) {
 	l, err := ledger.Open(options)
-	noError(t, err)
+	must.Succeed(t, err)
 	arguments, err := record.ParseArguments([]byte(`{}`))
-	noError(t, err)
+	must.Succeed(t, err)
 	var allow ledger.Receipt
-	noError(t, l.Update(t.Context(), func(tx *ledger.Tx) (err error) {
+	must.Succeed(t, l.Update(t.Context(), func(tx *ledger.Tx) (err error) {
 		allow, err = tx.Append(&ledger.Decision{
 			Tool: "x", Hashes: arguments.Hashes("x"), Policy: record.Sum([]byte(`{}`)), Verdict: record.Allow, Reason: "allow",
 		})
 		return err
 	}))
-	noError(t, l.Update(t.Context(), func(tx *ledger.Tx) error {
+	must.Succeed(t, l.Update(t.Context(), func(tx *ledger.Tx) error {
 		_, err := tx.Append(ledger.Row{Allow: allow, Outcome: record.OK})
 		return err
 	}))
-	noError(t, l.Close())
+	must.Succeed(t, l.Close())
 }
 
 func TestWhatKeysPrintsCanBePinned(t *testing.T) {
@@ -94,7 +95,7 @@ func TestWhatKeysPrintsCanBePinned(t *testing.T) {
 
 func TestAKeptCheckpointShowsALedgerPutBack(t *testing.T) {
 	options, older := ledgerOfOneRefusal(t, "x"), t.TempDir()
-	noError(t, os.CopyFS(older, os.DirFS(options.Dir)))
+	must.Succeed(t, os.CopyFS(older, os.DirFS(options.Dir)))
 	cosignAs(t, options, record.Watchtower)
 	witness, kept := cosignAs(t, options, record.Witness)
 	for _, text := range []string{kept, "\ufeff" + strings.ReplaceAll(kept, "\n", "\r\n"), strings.TrimSpace(kept), kept + "\n"} {

@@ -12,35 +12,29 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/cmd/internal/cli"
 	"verax/ledger"
 	"verax/ledger/record"
 )
 
-func noError(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // ledgerOfOneRefusal holds a genesis, a policy, and a refusal of tool in entry 2.
 func ledgerOfOneRefusal(t *testing.T, tool string) ledger.Options {
 	options := ledger.Options{Site: ledger.At(t.TempDir()), Keys: record.GenerateKeys()}
-	noError(t, ledger.Create(options, "example.test/body"))
+	must.Succeed(t, ledger.Create(options, "example.test/body"))
 	l, err := ledger.Open(options)
-	noError(t, err)
-	noError(t, l.Record(record.Body(), &record.Policy{Document: []byte(`{}`)}))
+	must.Succeed(t, err)
+	must.Succeed(t, l.Record(record.Body(), &record.Policy{Document: []byte(`{}`)}))
 	arguments, err := record.ParseArguments([]byte(`{"path":"/etc/shadow"}`))
-	noError(t, err)
-	noError(t, l.Update(t.Context(), func(tx *ledger.Tx) error {
+	must.Succeed(t, err)
+	must.Succeed(t, l.Update(t.Context(), func(tx *ledger.Tx) error {
 		_, err := tx.Append(&ledger.Decision{
 			Tool: tool, Hashes: arguments.Hashes(tool), Policy: record.Sum([]byte(`{}`)), Verdict: record.Deny,
 			Reason: "no-rule", Context: record.Context{Caller: "mallory"}, Arguments: arguments.Exact,
 		})
 		return err
 	}))
-	noError(t, l.Close())
+	must.Succeed(t, l.Close())
 	return options
 }
 
@@ -69,17 +63,17 @@ func TestVerifySeesAnEditedStore(t *testing.T) {
 			t.Fatalf("before the edit:\n%s", out)
 		}
 		db, err := pebble.Open(site.Store(), &pebble.Options{})
-		noError(t, err)
+		must.Succeed(t, err)
 		key := binary.BigEndian.AppendUint64([]byte("E"), 2)
 		value, closer, err := db.Get(key)
-		noError(t, err)
+		must.Succeed(t, err)
 		if edited := edit(value); edited == nil {
-			noError(t, db.Delete(key, pebble.Sync))
+			must.Succeed(t, db.Delete(key, pebble.Sync))
 		} else {
-			noError(t, db.Set(key, edited, pebble.Sync))
+			must.Succeed(t, db.Set(key, edited, pebble.Sync))
 		}
-		noError(t, closer.Close())
-		noError(t, db.Close())
+		must.Succeed(t, closer.Close())
+		must.Succeed(t, db.Close())
 		if code, out := runVerax("verify", site.Dir); code != 1 || !strings.Contains(out, "not verified: "+want) {
 			t.Errorf("want exit 1 and %q, got exit %d:\n%s", want, code, out)
 		}
@@ -91,14 +85,14 @@ func TestEveryFormOfAPin(t *testing.T) {
 	key := options.Keys.Record.Public()
 	literal := checkpoint.VerifierKey{Name: "example.test/body", Key: key}.String()
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(key.PEM())
-	noError(t, err)
+	must.Succeed(t, err)
 	pins := []string{literal}
 	for _, text := range []string{
 		"\ufeff" + literal + "\r\n", string(utf16),
 		strings.ReplaceAll(string(key.PEM()), "\n", "\r\n"), strings.ReplaceAll(string(key.PEM()), "\n", "\r"),
 	} {
 		path := filepath.Join(t.TempDir(), "key")
-		noError(t, os.WriteFile(path, []byte(text), 0o600))
+		must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 		pins = append(pins, path)
 	}
 	for _, pin := range pins {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"verax/checkpoint/must"
 )
 
 // The public vectors are test-vectors/v1 of github.com/verax-ai/verax.
@@ -35,13 +37,13 @@ func TestPublicVectors(t *testing.T) {
 				Effects   int    `json:"effects"`
 			}
 			text, err := os.ReadFile(file)
-			noError(t, err)
-			noError(t, json.Unmarshal(text, &want))
+			must.Succeed(t, err)
+			must.Succeed(t, json.Unmarshal(text, &want))
 			code, out := runVerax("verify", v+"/ledger", "--json", "--key", v+"/pins/record-key.pem",
 				"--witness-key", v+"/pins/witness-key.pem", "--checkpoint-key", v+"/pins/witness-key.pem",
 				"--operator-credentials", v+"/pins/operator-credentials.json")
 			report, _, _ := strings.Cut(out, "\n")
-			noError(t, json.Unmarshal([]byte(report), &got))
+			must.Succeed(t, json.Unmarshal([]byte(report), &got))
 			valid := want.Result == "VALID"
 			if got.OK != valid || (code == 0) != valid || got.Stage != want.Stage || got.Decisions != want.Records || got.Effects != want.Effects {
 				t.Errorf("want %+v, got exit %d:\n%s", want, code, out)

@@ -15,38 +15,32 @@ import (
 
 	"verax/body"
 	"verax/body/config"
+	"verax/checkpoint/must"
 	"verax/deploy"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // The rest is tested through the command, in cmd/acceptance, where no install can be laid out.
 func TestAnInstalledBody(t *testing.T) {
 	root := t.TempDir()
 	layout := deploy.Layout{OS: "linux", Programs: root, Manifest: root + "/MANIFEST", State: root + "/state"}
 	dir, agent := config.Dir(layout.State), deploy.Invoker{Home: root}
-	must(t, body.InitLocal(dir, 0))
-	must(t, os.Chmod(layout.State, fs.ModeSticky|0o771))
-	must(t, os.Chmod(dir.Ledger(), 0o700))
+	must.Succeed(t, body.InitLocal(dir, 0))
+	must.Succeed(t, os.Chmod(layout.State, fs.ModeSticky|0o771))
+	must.Succeed(t, os.Chmod(dir.Ledger(), 0o700))
 	token := deploy.TokenPath(layout, agent)
-	must(t, os.Mkdir(filepath.Dir(token), 0o700))
-	must(t, os.Rename(dir.AgentToken(), token))
+	must.Succeed(t, os.Mkdir(filepath.Dir(token), 0o700))
+	must.Succeed(t, os.Rename(dir.AgentToken(), token))
 	var manifest []byte
 	for _, name := range layout.ProgramNames() {
-		must(t, os.WriteFile(filepath.Join(root, name), []byte(name), 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(root, name), []byte(name), 0o600))
 		manifest = fmt.Appendf(manifest, "%x  %s\n", sha256.Sum256([]byte(name)), name)
 	}
-	must(t, os.WriteFile(layout.Manifest, manifest, 0o600))
+	must.Succeed(t, os.WriteFile(layout.Manifest, manifest, 0o600))
 
 	expect := func(wanted ...Check) {
 		t.Helper()
 		report, err := Run(t.Context(), Options{Dir: layout.State, Layout: layout, Agent: &agent})
-		must(t, err)
+		must.Succeed(t, err)
 		for _, want := range wanted {
 			if !slices.ContainsFunc(report.Checks, func(c Check) bool {
 				return c.ID == want.ID && c.Level == want.Level && strings.Contains(c.Detail, want.Detail)
@@ -57,9 +51,9 @@ func TestAnInstalledBody(t *testing.T) {
 	}
 	expect(Check{"manifest", OK, "match", ""}, Check{"permissions", OK, "", ""}, Check{"token", OK, "valid", ""}, Check{"heartbeat", Fail, "stopped", ""})
 
-	must(t, os.WriteFile(layout.WatchdogProgram(), []byte("another"), 0o600))
-	must(t, os.Chmod(layout.State, 0o771))
-	must(t, os.Remove(token))
-	must(t, syscall.Mkfifo(token, 0o600))
+	must.Succeed(t, os.WriteFile(layout.WatchdogProgram(), []byte("another"), 0o600))
+	must.Succeed(t, os.Chmod(layout.State, 0o771))
+	must.Succeed(t, os.Remove(token))
+	must.Succeed(t, syscall.Mkfifo(token, 0o600))
 	expect(Check{"manifest", Fail, "verax-watchdog", ""}, Check{"permissions", Fail, "0771", ""}, Check{"token", Warn, "ordinary", ""})
 }

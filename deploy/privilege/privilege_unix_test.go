@@ -10,14 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"verax/checkpoint/must"
+)
 
 // rootsDir is a directory that is root's alone.
 func rootsDir(t *testing.T) string {
@@ -26,7 +21,7 @@ func rootsDir(t *testing.T) string {
 		t.Skip("only root can make root's files")
 	}
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	must(t, err)
+	must.Succeed(t, err)
 	return dir
 }
 
@@ -56,7 +51,7 @@ func TestCheckPath(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			dir := rootsDir(t)
 			program, link, changed := dir+"/a/b/verax", dir+"/link", filepath.Join(dir, c.path)
-			must(t, errors.Join(os.MkdirAll(dir+"/a/b", 0o700), os.WriteFile(program, nil, 0o600), os.Symlink(program, link),
+			must.Succeed(t, errors.Join(os.MkdirAll(dir+"/a/b", 0o700), os.WriteFile(program, nil, 0o600), os.Symlink(program, link),
 				os.Chown(changed, c.owner, 0), os.Chmod(changed, c.mode)))
 			err := CheckPath(link)
 			if exposed, ok := errors.AsType[*ExposedError](err); c.exposed && (!ok || exposed.Path != changed) || !c.exposed && err != nil {
@@ -69,7 +64,7 @@ func TestCheckPath(t *testing.T) {
 func TestInvoker(t *testing.T) {
 	rootsDir(t)
 	daemon, err := user.LookupId("1")
-	must(t, err)
+	must.Succeed(t, err)
 	for name, values := range map[string][2]string{"SUDO_UID": {"1", "0"}, "PKEXEC_UID": {"1", "0"}, "DOAS_USER": {daemon.Username, "root"}} {
 		invokedBy(t, name, values[0])
 		if got, err := Invoker(); err != nil || got == nil || got.Uid != "1" {
@@ -88,9 +83,9 @@ func TestInvoker(t *testing.T) {
 
 func TestDistrustEnvironment(t *testing.T) {
 	safe, open := rootsDir(t), rootsDir(t)
-	must(t, os.Chmod(open, 0o777))
+	must.Succeed(t, os.Chmod(open, 0o777))
 	root, err := user.LookupId("0")
-	must(t, err)
+	must.Succeed(t, err)
 	given := map[string]string{"VERAX_STATE_DIR": open, "HOME": open, "XDG_CONFIG_HOME": open, "TMPDIR": open, "PATH": open + ":.:" + safe}
 	for name, value := range given {
 		t.Setenv(name, value)
@@ -101,7 +96,7 @@ func TestDistrustEnvironment(t *testing.T) {
 	}{{"0", given}, {"1", map[string]string{"HOME": root.HomeDir, "PATH": safe}}} {
 		invokedBy(t, "SUDO_UID", c.uid)
 		ignored, err := DistrustEnvironment()
-		must(t, err)
+		must.Succeed(t, err)
 		if slices.Contains(ignored, "VERAX_STATE_DIR") != (c.uid != "0") {
 			t.Errorf("for uid %s it names %v", c.uid, ignored)
 		}

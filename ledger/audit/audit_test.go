@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -17,7 +18,7 @@ import (
 func TestAnHonestLedgerVerifies(t *testing.T) {
 	s := newSample(t)
 	report, err := Verify(t.Context(), s.dir, verify.Options{Pins: s.keys})
-	check(t, err)
+	must.Succeed(t, err)
 	if !report.OK || report.Entries != 14 || report.Decisions != 8 || report.Effects != 4 ||
 		report.Witnessed.Self != 4 || report.Starts.Count != 1 {
 		t.Fatalf("%+v", report)
@@ -44,7 +45,7 @@ func TestARunningLedgerVerifies(t *testing.T) {
 	for round := int64(1); round <= 3; round++ {
 		w.serve(4, 100)
 		report, err := Verify(t.Context(), w.site.Dir, verify.Options{})
-		check(t, err)
+		must.Succeed(t, err)
 		if !report.OK || report.Effects != 400*round {
 			t.Fatalf("%+v", report)
 		}
@@ -53,7 +54,7 @@ func TestARunningLedgerVerifies(t *testing.T) {
 
 func lines(t *testing.T, source *Source, query Query) (texts []string) {
 	for line, err := range source.Log(query) {
-		check(t, err)
+		must.Succeed(t, err)
 		switch c := line.Call; {
 		case c == nil:
 			texts = append(texts, line.Action.Control+" by "+line.Action.By)
@@ -86,9 +87,9 @@ func TestLog(t *testing.T) {
 func TestReadingChangesNoByte(t *testing.T) {
 	w := newWriter(t)
 	w.serve(2, 2)
-	check(t, w.Close())
+	must.Succeed(t, w.Close())
 	files := func() (sums []string) {
-		check(t, filepath.WalkDir(w.site.Dir, func(path string, entry fs.DirEntry, err error) error {
+		must.Succeed(t, filepath.WalkDir(w.site.Dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				var content []byte
 				content, err = os.ReadFile(path)
@@ -100,7 +101,7 @@ func TestReadingChangesNoByte(t *testing.T) {
 	}
 	before := files()
 	_, err := Verify(t.Context(), w.site.Dir, verify.Options{})
-	check(t, err)
+	must.Succeed(t, err)
 	lines(t, open(t, w.site.Dir), Query{})
 	if after := files(); !slices.Equal(before, after) {
 		t.Errorf("before: %q\nafter: %q", before, after)
@@ -110,7 +111,7 @@ func TestReadingChangesNoByte(t *testing.T) {
 func BenchmarkVerify(b *testing.B) {
 	w := newWriter(b)
 	w.serve(1000, 32)
-	check(b, w.Close())
+	must.Succeed(b, w.Close())
 	var signatures int64
 	for b.Loop() {
 		report, err := Verify(b.Context(), w.site.Dir, verify.Options{})
@@ -125,7 +126,7 @@ func BenchmarkVerify(b *testing.B) {
 // BenchmarkEd25519 is the ceiling for BenchmarkVerify: bare signatures on all cores.
 func BenchmarkEd25519(b *testing.B) {
 	public, private, err := ed25519.GenerateKey(nil)
-	check(b, err)
+	must.Succeed(b, err)
 	message := make([]byte, 600)
 	signature := ed25519.Sign(private, message)
 	b.RunParallel(func(pb *testing.PB) {

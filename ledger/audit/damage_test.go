@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -21,8 +22,8 @@ import (
 
 func editStore(t *testing.T, site ledger.Site, edit func(*pebble.DB) error) {
 	db, err := pebble.Open(site.Store(), &pebble.Options{})
-	check(t, err)
-	check(t, errors.Join(edit(db), db.Close()))
+	must.Succeed(t, err)
+	must.Succeed(t, errors.Join(edit(db), db.Close()))
 }
 
 func TestExportRefusesDamagedInputs(t *testing.T) {
@@ -31,7 +32,7 @@ func TestExportRefusesDamagedInputs(t *testing.T) {
 		editStore(t, site, func(db *pebble.DB) error {
 			key := binary.BigEndian.AppendUint64([]byte("E"), 3)
 			value, closer, err := db.Get(key)
-			check(t, err)
+			must.Succeed(t, err)
 			defer closer.Close()
 			return db.Set(key, bytes.Replace(value, []byte(old), []byte("1"+old[1:]), 1), pebble.Sync)
 		})
@@ -65,7 +66,7 @@ func TestEveryReaderNamesALostCommit(t *testing.T) {
 		}
 	}
 	x, err := source.Explain(call)
-	if check(t, err); len(x.Findings) != 1 || !strings.Contains(x.Findings[0].Text, "is lost") {
+	if must.Succeed(t, err); len(x.Findings) != 1 || !strings.Contains(x.Findings[0].Text, "is lost") {
 		t.Errorf("found %v", x.Findings)
 	}
 }
@@ -74,12 +75,12 @@ func TestDamageIsSaidOnce(t *testing.T) {
 	site, _, _ := witnessed(t)
 	editStore(t, site, (*pebble.DB).Flush)
 	tables, err := filepath.Glob(filepath.Join(site.Store(), "*.sst"))
-	check(t, err)
+	must.Succeed(t, err)
 	for _, path := range tables {
 		content, err := os.ReadFile(path)
-		check(t, err)
+		must.Succeed(t, err)
 		clear(content[:len(content)/2])
-		check(t, os.WriteFile(path, content, 0o600))
+		must.Succeed(t, os.WriteFile(path, content, 0o600))
 	}
 	if _, err := Open(site.Dir); err == nil || strings.Count(err.Error(), ledger.ErrDamaged.Error()) != 1 {
 		t.Errorf("got %v", err)
@@ -88,7 +89,7 @@ func TestDamageIsSaidOnce(t *testing.T) {
 
 func TestOnlyVerifyReadsAJSONLLedger(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "decisions.jsonl"), nil, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "decisions.jsonl"), nil, 0o600))
 	if _, err := Open(dir); err == nil || !strings.Contains(err.Error(), `only "verax verify" reads`) {
 		t.Errorf("got %v", err)
 	}
@@ -97,7 +98,7 @@ func TestOnlyVerifyReadsAJSONLLedger(t *testing.T) {
 func TestWhatAnExcerptCannotShow(t *testing.T) {
 	w := newWriter(t)
 	hold := w.commit(w.draft(record.Defer, true))[0].Ref
-	check(t, w.Close())
+	must.Succeed(t, w.Close())
 	dir := exported(t, w.site.Dir, Order{Ref: hold})
 	report := verified(t, dir)
 	if !report.OK || !slices.ContainsFunc(report.Checks, func(c verify.Check) bool {
@@ -106,7 +107,7 @@ func TestWhatAnExcerptCannotShow(t *testing.T) {
 		t.Errorf("a hold with no end gives %+v", report.Checks)
 	}
 	report, err := Verify(t.Context(), dir, verify.Options{ThirdParties: []checkpoint.PublicKey{checkpoint.GenerateKey().Public()}})
-	if check(t, err); report.OK || report.Problems[0].Check != verify.Keys {
+	if must.Succeed(t, err); report.OK || report.Problems[0].Check != verify.Keys {
 		t.Errorf("a pin that does not apply gives %v", report.Problems)
 	}
 }

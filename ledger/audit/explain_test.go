@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -16,7 +17,7 @@ import (
 
 func TestExplainFindsWhatDoesNotBind(t *testing.T) {
 	w := newWriter(t)
-	t.Cleanup(func() { check(t, w.Close()) })
+	t.Cleanup(func() { must.Succeed(t, w.Close()) })
 	hold := w.commit(w.draft(record.Defer, true))[0]
 	for name, c := range map[string]struct {
 		spoil func(*ledger.Decision)
@@ -32,7 +33,7 @@ func TestExplainFindsWhatDoesNotBind(t *testing.T) {
 		c.spoil(draft)
 		ref := w.commit(draft)[0].Ref
 		x, err := Explain(w.View(), ref)
-		check(t, err)
+		must.Succeed(t, err)
 		var got []verify.Name
 		for _, finding := range x.Findings {
 			got = append(got, finding.Check)
@@ -56,7 +57,7 @@ func (w *writer) deniedHold(denials, gap int) ledger.Receipt {
 		}
 		w.commit(drafts...)
 	}
-	check(w.t, w.Record(record.Body(), &record.Reject{Held: record.Held{Hold: hold.Ref, HoldHash: hold.Hash}}))
+	must.Succeed(w.t, w.Record(record.Body(), &record.Reject{Held: record.Held{Hold: hold.Ref, HoldHash: hold.Hash}}))
 	return hold
 }
 
@@ -68,7 +69,7 @@ func (w *writer) denial(hold uuid.UUID) *ledger.Decision {
 
 func TestAStoryChecksTheDenialsThatItOnlyCounts(t *testing.T) {
 	w := newWriter(t)
-	t.Cleanup(func() { check(t, w.Close()) })
+	t.Cleanup(func() { must.Succeed(t, w.Close()) })
 	for _, gap := range []int{0, 2, maxSkipped + 1} {
 		hold := w.deniedHold(maxStoryRefusals+5, gap)
 		denial := func(n int) int64 { return hold.Index + 1 + int64(n*(gap+1)) }
@@ -77,7 +78,7 @@ func TestAStoryChecksTheDenialsThatItOnlyCounts(t *testing.T) {
 			view := storeHistory(w.View())
 			view.reader = spoiler{view.reader, index, spoil}
 			x, err := explain(view, hold.Ref)
-			check(t, err)
+			must.Succeed(t, err)
 			return x
 		}
 		x := spoilt(-1, nil)
@@ -123,7 +124,7 @@ func BenchmarkExplainAHoldWith5000Denials(b *testing.B) {
 		b.Run(fmt.Sprintf("%d calls apart", gap), func(b *testing.B) {
 			w := newWriter(b)
 			hold := w.deniedHold(5000, gap)
-			check(b, w.Close())
+			must.Succeed(b, w.Close())
 			source := open(b, w.site.Dir)
 			for b.Loop() {
 				if x, err := source.Explain(hold.Ref); err != nil || x.Hold.MoreRefusals != 5000-maxStoryRefusals {

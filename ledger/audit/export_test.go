@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -21,14 +22,14 @@ func exported(t *testing.T, dir string, order Order) string {
 	t.Helper()
 	order.Out = filepath.Join(t.TempDir(), "bundle")
 	_, err := Export(t.Context(), dir, order)
-	check(t, err)
+	must.Succeed(t, err)
 	return order.Out
 }
 
 func verified(t *testing.T, dir string) *verify.Report {
 	t.Helper()
 	report, err := Verify(t.Context(), dir, verify.Options{})
-	check(t, err)
+	must.Succeed(t, err)
 	return report
 }
 
@@ -36,20 +37,20 @@ func verified(t *testing.T, dir string) *verify.Report {
 func witnessed(t *testing.T) (site ledger.Site, call uuid.UUID, early []byte) {
 	w := newWriter(t)
 	early, err := os.ReadFile(w.site.Checkpoint())
-	check(t, err)
+	must.Succeed(t, err)
 	allows := w.commit(w.draft(record.Allow, true), w.draft(record.Allow, true))
 	w.commit(ledger.Row{Allow: allows[0], Outcome: record.OK}, ledger.Row{Allow: allows[1], Outcome: record.OK})
 	cosigner, err := checkpoint.NewCosigner("witness", checkpoint.GenerateKey())
-	check(t, err)
+	must.Succeed(t, err)
 	for range 2 { // the second covers the control that the first causes
 		head, err := w.Checkpoint()
-		check(t, err)
+		must.Succeed(t, err)
 		line, err := cosigner.Cosign(head.Head)
-		check(t, err)
-		check(t, w.KeepCosignature(t.Context(), record.Witness, cosigner.Key().Key, head, line))
+		must.Succeed(t, err)
+		must.Succeed(t, w.KeepCosignature(t.Context(), record.Witness, cosigner.Key().Key, head, line))
 	}
 	w.commit(w.draft(record.Deny, true))
-	check(t, w.Close())
+	must.Succeed(t, w.Close())
 	return w.site, allows[0].Ref, early
 }
 
@@ -63,10 +64,10 @@ func TestAnyChangeToABundleFails(t *testing.T) {
 				t.Fatalf("%+v", report)
 			}
 			paths, err := filepath.Glob(filepath.Join(dir, "*"))
-			check(t, err)
+			must.Succeed(t, err)
 			for _, path := range paths {
 				text, err := os.ReadFile(path)
-				check(t, err)
+				must.Succeed(t, err)
 				lines := slices.Collect(bytes.Lines(text))
 				changes := [][]byte{slices.Concat(text, lines[0]), slices.Concat(lines[1:]...), text[:len(text)-1]}
 				if len(lines) > 1 && filepath.Base(path) != "proofs.jsonl" {
@@ -76,16 +77,16 @@ func TestAnyChangeToABundleFails(t *testing.T) {
 					changes = append(changes, slices.Concat(text[:at], []byte{text[at] ^ 1}, text[at+1:]))
 				}
 				for _, changed := range changes {
-					check(t, os.WriteFile(path, changed, 0o600))
+					must.Succeed(t, os.WriteFile(path, changed, 0o600))
 					if verified(t, dir).OK {
 						t.Fatalf("%s passes as:\n%s", path, changed)
 					}
 				}
-				check(t, os.Remove(path))
+				must.Succeed(t, os.Remove(path))
 				if report := verified(t, dir); report.OK || !strings.Contains(report.Problems[0].Text, filepath.Base(path)+" is missing") {
 					t.Errorf("without %s: %v", path, report.Problems)
 				}
-				check(t, os.WriteFile(path, text, 0o600))
+				must.Succeed(t, os.WriteFile(path, text, 0o600))
 			}
 		})
 	}
@@ -93,9 +94,9 @@ func TestAnyChangeToABundleFails(t *testing.T) {
 
 func TestExportTakesACosignedHeadThatIsNewerThanTheCheckpoint(t *testing.T) {
 	site, _, early := witnessed(t)
-	check(t, os.WriteFile(site.Checkpoint(), early, 0o600))
+	must.Succeed(t, os.WriteFile(site.Checkpoint(), early, 0o600))
 	e := &export{}
-	check(t, e.chooseHead(open(t, site.Dir)))
+	must.Succeed(t, e.chooseHead(open(t, site.Dir)))
 	if e.head.Size != 7 || len(e.Cosigned) != 1 {
 		t.Fatalf("chose %+v with %d cosignatures", e.head, len(e.Cosigned))
 	}
@@ -113,12 +114,12 @@ func TestABundleListsAsItsLedgerDoes(t *testing.T) {
 
 func TestFollowShowsNothingPastTheCheckpoint(t *testing.T) {
 	s := newSample(t)
-	check(t, os.WriteFile(ledger.At(s.dir).Checkpoint(), s.early, 0o600))
+	must.Succeed(t, os.WriteFile(ledger.At(s.dir).Checkpoint(), s.early, 0o600))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	shown := 0
 	for line, err := range Follow(ctx, s.dir, Query{}) {
-		if check(t, err); line == (Line{}) {
+		if must.Succeed(t, err); line == (Line{}) {
 			break
 		}
 		shown++

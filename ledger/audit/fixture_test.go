@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -22,31 +23,24 @@ type writer struct {
 	calls int
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newWriter(t testing.TB) *writer {
 	w := &writer{t: t, site: ledger.At(t.TempDir()), keys: record.GenerateKeys()}
 	options := ledger.Options{Site: w.site, Keys: w.keys}
-	check(t, ledger.Create(options, "example.test/body"))
+	must.Succeed(t, ledger.Create(options, "example.test/body"))
 	var err error
 	w.Ledger, err = ledger.Open(options)
-	check(t, err)
-	check(t, w.Record(record.Body(), &record.Start{PID: 1}))
-	check(t, w.Record(record.Body(), &record.Policy{Document: []byte(document)}))
+	must.Succeed(t, err)
+	must.Succeed(t, w.Record(record.Body(), &record.Start{PID: 1}))
+	must.Succeed(t, w.Record(record.Body(), &record.Policy{Document: []byte(document)}))
 	return w
 }
 
 func (w *writer) draft(verdict record.Verdict, keep bool) *ledger.Decision {
 	w.calls++
 	arguments, err := record.ParseArguments(fmt.Appendf(nil, `{"n":9007199254740993,"id":"é%d"}`, w.calls))
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	policy, err := record.SumJSON([]byte(document))
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	draft := &ledger.Decision{
 		Tool: "memory.get", Hashes: arguments.Hashes("memory.get"), Policy: policy, Verdict: verdict, Reason: string(verdict),
 		Context: record.Context{Caller: "agent", Scopes: []string{"verax:read"}, Tenant: "tenant", TokenID: "token"},
@@ -59,7 +53,7 @@ func (w *writer) draft(verdict record.Verdict, keep bool) *ledger.Decision {
 
 // commit appends drafts in one batch.
 func (w *writer) commit(drafts ...ledger.Draft) (receipts []ledger.Receipt) {
-	check(w.t, w.Update(w.t.Context(), func(tx *ledger.Tx) error {
+	must.Succeed(w.t, w.Update(w.t.Context(), func(tx *ledger.Tx) error {
 		for _, draft := range drafts {
 			receipt, err := tx.Append(draft)
 			if err != nil {
@@ -102,18 +96,18 @@ type sample struct {
 func newSample(t *testing.T) *sample {
 	w := newWriter(t)
 	early, err := os.ReadFile(w.site.Checkpoint())
-	check(t, err)
+	must.Succeed(t, err)
 	first := w.commit(w.draft(record.Allow, true), w.draft(record.Allow, false), w.draft(record.Deny, true))
 	w.commit(ledger.Row{Allow: first[1], Outcome: record.Failed})
 	w.commit(ledger.Row{Allow: first[0], Outcome: record.Unknown})
 	w.commit(w.draft(record.Defer, true))
 	w.serve(1, 2)
 	w.commit(w.draft(record.Deny, false), w.draft(record.Allow, true))
-	check(t, w.Close())
+	must.Succeed(t, w.Close())
 
 	s := &sample{Source: open(t, w.site.Dir), dir: w.site.Dir, keys: w.keys.Public(), early: early}
 	for stored, err := range s.evidence.Entries {
-		check(t, err)
+		must.Succeed(t, err)
 		s.entries = append(s.entries, stored)
 	}
 	return s
@@ -121,7 +115,7 @@ func newSample(t *testing.T) *sample {
 
 func open(t testing.TB, dir string) *Source {
 	source, err := Open(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(source.Close)
 	return source
 }
@@ -141,6 +135,6 @@ func (s *sample) verify(t *testing.T, entries []record.Stored, checkpoint []byte
 			}
 		},
 	}, verify.Options{})
-	check(t, err)
+	must.Succeed(t, err)
 	return report
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 )
@@ -24,15 +25,15 @@ func TestSpendsAreThoseThatMayHaveRun(t *testing.T) {
 	spend(record.Defer, 6)
 	spend(record.Allow, 7)
 	w.serve(1, 1)
-	check(t, w.Close())
+	must.Succeed(t, w.Close())
 
 	book := spendBook{open: map[uuid.UUID]int{}}
 	for stored, err := range open(t, w.site.Dir).evidence.Entries {
-		check(t, err)
-		check(t, book.see(stored))
+		must.Succeed(t, err)
+		must.Succeed(t, book.see(stored))
 	}
 	spends, err := book.close()
-	check(t, err)
+	must.Succeed(t, err)
 	got := ""
 	for _, s := range spends {
 		got += fmt.Sprintf("%d %s, ", s.AmountMinor, s.Outcome)

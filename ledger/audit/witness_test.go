@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -11,20 +12,20 @@ import (
 
 func (w *writer) cosign(role record.Role, edit func(*checkpoint.Head)) {
 	cosigner, err := checkpoint.NewCosigner("watcher", checkpoint.GenerateKey())
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	head, err := w.Checkpoint()
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	edit(&head.Head)
 	head.Signed, err = head.Sign(w.keys.Checkpoint)
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	line, err := cosigner.Cosign(head.Head)
-	check(w.t, err)
-	check(w.t, w.KeepCosignature(w.t.Context(), role, cosigner.Key().Key, head, line))
+	must.Succeed(w.t, err)
+	must.Succeed(w.t, w.KeepCosignature(w.t.Context(), role, cosigner.Key().Key, head, line))
 }
 
 func TestExplainAndVerifyAgreeOnARowsClass(t *testing.T) {
 	w := newWriter(t)
-	t.Cleanup(func() { check(t, w.Close()) })
+	t.Cleanup(func() { must.Succeed(t, w.Close()) })
 	asIs := func(*checkpoint.Head) {}
 	call := func() ledger.Receipt {
 		allow := w.commit(w.draft(record.Allow, true))[0]
@@ -34,12 +35,12 @@ func TestExplainAndVerifyAgreeOnARowsClass(t *testing.T) {
 	expect := func(allow ledger.Receipt, class verify.Class, rows verify.Witnessed, ok bool) {
 		t.Helper()
 		x, err := Explain(w.View(), allow.Ref)
-		check(t, err)
+		must.Succeed(t, err)
 		if x.WitnessClass != class || (len(x.Findings) == 0) != ok || (x.TrustRoot.WitnessKey != "") != (class == verify.SameOrg) {
 			t.Errorf("want %s, got %s and %q", class, x.WitnessClass, x.Findings)
 		}
 		report, err := Verify(t.Context(), w.site.Dir, verify.Options{})
-		check(t, err)
+		must.Succeed(t, err)
 		if report.Witnessed != rows || report.OK != ok {
 			t.Errorf("want %+v, got %+v and %q", rows, report.Witnessed, report.Problems)
 		}

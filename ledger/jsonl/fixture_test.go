@@ -14,6 +14,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/passkey"
 	"verax/ledger/record"
 	"verax/ledger/verify"
@@ -21,18 +22,11 @@ import (
 
 type object = map[string]any
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func hashOf(value object) record.Hash { return record.Sum(canonical(value)) }
 
 func plainSign(key checkpoint.PrivateKey, message []byte) []byte {
 	block, _ := pem.Decode(key.PEM())
-	return must(must(x509.ParsePKCS8PrivateKey(block.Bytes)).(ed25519.PrivateKey).Sign(nil, message, &ed25519.Options{}))
+	return must.Get(must.Get(x509.ParsePKCS8PrivateKey(block.Bytes)).(ed25519.PrivateKey).Sign(nil, message, &ed25519.Options{}))
 }
 
 // A book writes a JSONL ledger.
@@ -51,7 +45,7 @@ func newBook() *book {
 	b := &book{record: checkpoint.GenerateKey(), witness: checkpoint.GenerateKey(), operator: checkpoint.GenerateKey(), files: map[string]string{}}
 	public := b.operator.Public()
 	b.options = verify.Options{Witness: b.witness.Public(), Operators: []passkey.Credential{
-		{ID: []byte("id"), Operator: "operator", PublicKey: must(cbor.Marshal(map[int]any{1: 1, 3: -8, -1: 6, -2: public[:]}))},
+		{ID: []byte("id"), Operator: "operator", PublicKey: must.Get(cbor.Marshal(map[int]any{1: 1, 3: -8, -1: 6, -2: public[:]}))},
 	}}
 	b.options.Pins.Record = b.record.Public()
 	b.decide(record.Allow, "read", "first", nil)
@@ -84,7 +78,7 @@ func (b *book) decide(verdict record.Verdict, tool, ref string, inputs object) r
 		d.EffectClass = controlClass
 	}
 	b.write(b.piece+"inputs.jsonl", object{"ref": ref, "inputs": inputs})
-	b.last = b.seal(b.piece+decisionsName, b.record, record.DecisionType, must(d.Payload()), d.Claims())
+	b.last = b.seal(b.piece+decisionsName, b.record, record.DecisionType, must.Get(d.Payload()), d.Claims())
 	b.write("index.jsonl", object{"ref": ref, "kind": verdict})
 	return b.last
 }
@@ -157,8 +151,8 @@ func (b *book) save(t testing.TB) string {
 	dir := t.TempDir()
 	for name, text := range b.files {
 		path := filepath.Join(dir, name)
-		must(0, os.MkdirAll(filepath.Dir(path), 0o700))
-		must(0, os.WriteFile(path, []byte(text), 0o600))
+		must.Get(0, os.MkdirAll(filepath.Dir(path), 0o700))
+		must.Get(0, os.WriteFile(path, []byte(text), 0o600))
 	}
 	return dir
 }

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -110,13 +111,13 @@ func FuzzEffectLine(f *testing.F) {
 // is, and shows passed those that verify too.
 func fuzzFile(f *testing.F, b *book, name string, passed func(t *testing.T, text string, report *verify.Report)) {
 	dir := b.save(f)
-	if report := must(Verify(f.Context(), dir, b.options)); !report.OK {
+	if report := must.Get(Verify(f.Context(), dir, b.options)); !report.OK {
 		f.Fatal(report.Problems)
 	}
 	f.Add(b.files[name])
 	f.Fuzz(func(t *testing.T, text string) {
-		must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
-		if report := must(Verify(t.Context(), dir, b.options)); report.OK {
+		must.Get(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		if report := must.Get(Verify(t.Context(), dir, b.options)); report.OK {
 			passed(t, text, report)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -147,7 +148,7 @@ func TestConclusions(t *testing.T) {
 		t.Run(test.want+" "+test.part, func(t *testing.T) {
 			b := newBook()
 			test.build(b)
-			report := must(Verify(t.Context(), b.save(t), b.options))
+			report := must.Get(Verify(t.Context(), b.save(t), b.options))
 			said := slices.ContainsFunc(report.Checks, func(c verify.Check) bool {
 				return string(c.Status)+" "+string(c.Name) == test.want && strings.Contains(c.Detail, test.part)
 			})
@@ -164,11 +165,11 @@ func TestALinkIsRefused(t *testing.T) {
 	b.rotate()
 	for _, name := range []string{"pieces", "effects.jsonl", manifestName} {
 		dir := b.save(t)
-		must(0, os.Rename(filepath.Join(dir, name), filepath.Join(dir, "moved")))
+		must.Get(0, os.Rename(filepath.Join(dir, name), filepath.Join(dir, "moved")))
 		if err := os.Symlink("moved", filepath.Join(dir, name)); err != nil {
 			t.Skip(err)
 		}
-		if report := must(Verify(t.Context(), dir, b.options)); report.OK || !strings.Contains(report.Problems[0].Text, "symbolic link") {
+		if report := must.Get(Verify(t.Context(), dir, b.options)); report.OK || !strings.Contains(report.Problems[0].Text, "symbolic link") {
 			t.Errorf("%s: %v", name, report.Problems)
 		}
 	}

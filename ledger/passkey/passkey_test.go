@@ -14,14 +14,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 	"github.com/go-json-experiment/json"
-)
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+	"verax/checkpoint/must"
+)
 
 func credentialOf(signer crypto.Signer) Credential {
 	var key map[int]any
@@ -29,12 +24,12 @@ func credentialOf(signer crypto.Signer) Credential {
 	case ed25519.PublicKey:
 		key = map[int]any{1: 1, 3: -8, -1: 6, -2: []byte(public)}
 	case *ecdsa.PublicKey:
-		point := must(public.Bytes())
+		point := must.Get(public.Bytes())
 		key = map[int]any{1: 2, 3: -7, -1: 1, -2: point[1:33], -3: point[33:]}
 	case *rsa.PublicKey:
 		key = map[int]any{1: 3, 3: -257, -1: public.N.Bytes(), -2: []byte{1, 0, 1}}
 	}
-	return Credential{ID: Bytes("id"), PublicKey: must(cbor.Marshal(key)), Operator: "operator"}
+	return Credential{ID: Bytes("id"), PublicKey: must.Get(cbor.Marshal(key)), Operator: "operator"}
 }
 
 func assert(signer crypto.Signer, client, rpID string, flags byte) Assertion {
@@ -46,14 +41,14 @@ func assert(signer crypto.Signer, client, rpID string, flags byte) Assertion {
 	}
 	return Assertion{
 		CredentialID: Bytes("id"), AuthenticatorData: data, ClientDataJSON: Bytes(client),
-		Signature: must(crypto.SignMessage(signer, rand.Reader, slices.Concat(data, clientHash[:]), hash)),
+		Signature: must.Get(crypto.SignMessage(signer, rand.Reader, slices.Concat(data, clientHash[:]), hash)),
 	}
 }
 
 func TestAssertions(t *testing.T) {
 	const client = `{"type":"webauthn.get","challenge":"YWJj","crossOrigin":false}`
 	for _, signer := range []crypto.Signer{
-		ed25519.NewKeyFromSeed(make([]byte, 32)), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), must(rsa.GenerateKey(rand.Reader, 2048)),
+		ed25519.NewKeyFromSeed(make([]byte, 32)), must.Get(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)), must.Get(rsa.GenerateKey(rand.Reader, 2048)),
 	} {
 		credential := credentialOf(signer)
 		with := func(old, text string) Assertion {
@@ -82,7 +77,7 @@ func TestAssertions(t *testing.T) {
 
 func TestCredentialsFile(t *testing.T) {
 	fileOf := func(bits int) string {
-		return `{"credentials":[` + string(must(json.Marshal(credentialOf(must(rsa.GenerateKey(rand.Reader, bits)))))) + `]}`
+		return `{"credentials":[` + string(must.Get(json.Marshal(credentialOf(must.Get(rsa.GenerateKey(rand.Reader, bits)))))) + `]}`
 	}
 	credentials, removals, err := ParseCredentials([]byte(fileOf(2048)))
 	if err != nil || removals != nil {

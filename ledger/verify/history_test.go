@@ -7,6 +7,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 )
 
@@ -28,13 +29,6 @@ type history struct {
 }
 
 const origin = "example.test/body"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func emptyHistory(t *testing.T) *history {
 	keys := record.GenerateKeys()
@@ -64,7 +58,7 @@ func (h *history) control(action record.Action) { h.controlBy(record.Body(), act
 
 func (h *history) controlBy(by record.Actor, action record.Action) {
 	control := record.Control{Place: h.next, AtMs: h.nowMs, Actor: by, Action: action}
-	h.add(record.Stored{Signed: h.signers.Control.Seal(must(control.Payload()))})
+	h.add(record.Stored{Signed: h.signers.Control.Seal(must.Get(control.Payload()))})
 }
 
 // allow appends an allow with edits made before signing, and gives the row that would close it.
@@ -77,11 +71,11 @@ func (h *history) allowWith(arguments string, edits ...func(*record.Decision)) r
 }
 
 func (h *history) decide(tool, arguments string, c record.Context, edits ...func(*record.Decision)) record.Row {
-	hashes, ref := must(record.ParseArguments([]byte(arguments))).Hashes(tool), uuid.NewString()
+	hashes, ref := must.Get(record.ParseArguments([]byte(arguments))).Hashes(tool), uuid.NewString()
 	if c.ArgumentsHash = record.Sum([]byte(arguments)); !c.ArgumentsKept {
 		arguments = ""
 	}
-	context := must(c.Bytes())
+	context := must.Get(c.Bytes())
 	d := record.Decision{
 		Decider: record.Decider, Tool: tool, EffectClass: tool, Verdict: record.Allow, Ref: ref, Nonce: ref, Prev: h.decision,
 		RequestHash: hashes.Request, EffectHash: hashes.Effect, PolicyHash: record.Sum([]byte(`{}`)), InputsHash: record.Sum(context),
@@ -91,7 +85,7 @@ func (h *history) decide(tool, arguments string, c record.Context, edits ...func
 	}
 	id, _ := uuid.Parse(d.Ref)
 	h.index[id] = record.Position{Decision: h.next.Index}
-	h.add(record.Stored{Signed: h.signers.Decision.Seal(must(d.Payload())), Context: context, Arguments: []byte(arguments)})
+	h.add(record.Stored{Signed: h.signers.Decision.Seal(must.Get(d.Payload())), Context: context, Arguments: []byte(arguments)})
 	h.decision = h.next.Prev
 	return record.Row{Ref: id, Allow: h.decision, Outcome: record.OK}
 }
@@ -106,7 +100,7 @@ func (h *history) rows(rows ...record.Row) {
 
 func (h *history) source() Source {
 	source := Source{
-		Checkpoint: must(h.tree.Head(origin).Sign(h.keys.Checkpoint)),
+		Checkpoint: must.Get(h.tree.Head(origin).Sign(h.keys.Checkpoint)),
 		Entries: func(yield func(record.Stored, error) bool) {
 			for _, stored := range h.entries {
 				if !yield(stored, nil) {
@@ -123,4 +117,4 @@ func (h *history) source() Source {
 	return source
 }
 
-func (h *history) verify() *Report { return must(Ledger(h.t.Context(), h.source(), h.options)) }
+func (h *history) verify() *Report { return must.Get(Ledger(h.t.Context(), h.source(), h.options)) }

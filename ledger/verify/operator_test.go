@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 	"verax/watcher/pause"
 )
@@ -61,7 +62,7 @@ func (p *payment) revoke(token string, holds ...uuid.UUID) {
 
 func signedHalt() *record.Halt {
 	order := pause.NewOrder(time.UnixMilli(1), "silence")
-	return &record.Halt{Order: order.ID.String(), Signed: must(order.Sign(origin, checkpoint.GenerateKey()))}
+	return &record.Halt{Order: order.ID.String(), Signed: must.Get(order.Sign(origin, checkpoint.GenerateKey()))}
 }
 
 func TestTheLastEntryDefiesTheOperator(t *testing.T) {
@@ -107,7 +108,7 @@ func TestTheLastEntryDefiesTheOperator(t *testing.T) {
 		{Control, "not the one", func(p *payment) { halt := signedHalt(); halt.Order = uuid.NewString(); p.control(halt) }},
 		{Control, "no signature", func(p *payment) {
 			order := pause.NewOrder(time.UnixMilli(1), "")
-			p.control(&record.Halt{Order: order.ID.String(), Signed: must(order.Plain())})
+			p.control(&record.Halt{Order: order.ID.String(), Signed: must.Get(order.Plain())})
 		}},
 	} {
 		t.Run(fmt.Sprint(i, " ", test.says), func(t *testing.T) {

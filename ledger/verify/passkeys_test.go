@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"verax/checkpoint/must"
 	"verax/ledger/passkey"
 	"verax/ledger/passkey/passkeytest"
 	"verax/ledger/record"
@@ -39,7 +40,7 @@ func (c ceremony) remove() { c.control(&record.Unenroll{ID: c.key.Credential.ID}
 
 func (c ceremony) sign(s passkey.Statement) *record.Consent {
 	nonce := []byte(rand.Text())
-	return &record.Consent{Assertion: c.key.Assert(must(s.Challenge(nonce))), Nonce: nonce}
+	return &record.Consent{Assertion: c.key.Assert(must.Get(s.Challenge(nonce))), Nonce: nonce}
 }
 
 func (c ceremony) signHold() *record.Consent {

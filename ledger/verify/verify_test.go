@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 )
 
@@ -21,7 +22,7 @@ func TestWellSignedButWrong(t *testing.T) {
 	other, stranger := record.Sum([]byte("other")), checkpoint.GenerateKey()
 	refuse := func(d *record.Decision) { d.Verdict, d.EffectHash = record.Deny, record.Hash{} }
 	signHead := func(h *history, head checkpoint.Head, key checkpoint.PrivateKey) {
-		h.spoil = func(s *Source) { s.Checkpoint = must(head.Sign(key)) }
+		h.spoil = func(s *Source) { s.Checkpoint = must.Get(head.Sign(key)) }
 	}
 	for _, test := range []struct {
 		check Name

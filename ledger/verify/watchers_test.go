@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/ledger/record"
 	"verax/watcher/pause"
 )
@@ -27,9 +28,9 @@ func newWatched(t *testing.T) *watched {
 func (w *watched) head() checkpoint.Head { return w.tree.Head(origin) }
 
 func (w *watched) signed(head checkpoint.Head, cosigners ...checkpoint.PrivateKey) []byte {
-	signed := must(head.Sign(w.keys.Checkpoint))
+	signed := must.Get(head.Sign(w.keys.Checkpoint))
 	for _, key := range cosigners {
-		signed = append(signed, must(must(checkpoint.NewCosigner("watcher", key)).Cosign(head))...)
+		signed = append(signed, must.Get(must.Get(checkpoint.NewCosigner("watcher", key)).Cosign(head))...)
 	}
 	return signed
 }
@@ -47,7 +48,7 @@ func (w *watched) halt(halt *record.Halt) {
 
 func (w *watched) pause(origin string, key checkpoint.PrivateKey) {
 	order := pause.NewOrder(time.UnixMilli(1), "silence")
-	w.halt(&record.Halt{Order: order.ID.String(), Signed: must(order.Sign(origin, key))})
+	w.halt(&record.Halt{Order: order.ID.String(), Signed: must.Get(order.Sign(origin, key))})
 }
 
 func (w *watched) expect(check Name, status Status, says string) *Report {
@@ -98,7 +99,7 @@ func TestWhatWatchersDoNotBearOut(t *testing.T) {
 	}{
 		{KeptCheckpoint, "file: the ledger is shorter", func(w *watched) { w.keep(w.signed(longer)) }},
 		{KeptCheckpoint, "different", func(w *watched) { w.keep(w.signed(w.head())); w.keep(w.signed(forked)) }},
-		{KeptCheckpoint, "not signed by", func(w *watched) { w.keep(must(w.head().Sign(stranger))) }},
+		{KeptCheckpoint, "not signed by", func(w *watched) { w.keep(must.Get(w.head().Sign(stranger))) }},
 		{KeptCheckpoint, `"elsewhere"`, func(w *watched) { w.keep(w.signed(w.tree.Head("elsewhere"))) }},
 		{KeptCheckpoint, "not a checkpoint", func(w *watched) { w.keep(nil) }},
 
@@ -111,7 +112,7 @@ func TestWhatWatchersDoNotBearOut(t *testing.T) {
 		{Witness, "not signed by", func(w *watched) {
 			head := w.head()
 			w.store(record.Witness, w.witness, head)
-			w.stored[0].Checkpoint = string(must(head.Sign(stranger))) + string(must(must(checkpoint.NewCosigner("w", w.witness)).Cosign(head)))
+			w.stored[0].Checkpoint = string(must.Get(head.Sign(stranger))) + string(must.Get(must.Get(checkpoint.NewCosigner("w", w.witness)).Cosign(head)))
 		}},
 		{Witness, "no entry records", func(w *watched) { w.store(record.Watchtower, w.tower, w.head()); w.stored[0].Role = record.Witness }},
 		{Witness, "cosigned no head", func(w *watched) { w.store(record.Witness, stranger, w.head()); w.options.Witness = w.witness.Public() }},

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 )
 
 // sealed signs a payload in which KEY stands for the signer's key.
@@ -46,12 +47,12 @@ func FuzzPresence(f *testing.F) {
 	key, dir := checkpoint.GenerateKey(), f.TempDir()
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		path, signed := filepath.Join(dir, presenceName), sealed(key, presenceType, payload)
-		must(t, os.WriteFile(path, signed, 0o600))
+		must.Succeed(t, os.WriteFile(path, signed, 0o600))
 		p := ReadPresence(dir, "o", time.UnixMilli(1000))
 		if p == nil {
 			return
 		}
-		must(t, WritePresence(dir, "o", key, time.UnixMilli(p.AtMs)))
+		must.Succeed(t, WritePresence(dir, "o", key, time.UnixMilli(p.AtMs)))
 		if again, err := os.ReadFile(path); err != nil || !bytes.Equal(again, signed) {
 			t.Fatalf("accepted a second spelling of %+v: %v", p, err)
 		}

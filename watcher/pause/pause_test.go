@@ -8,32 +8,26 @@ import (
 	"time"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestSignedOrder(t *testing.T) {
 	dir, key, order := t.TempDir(), checkpoint.GenerateKey(), NewOrder(time.Now(), "silent")
 	signed, err := order.Sign("body", key)
-	must(t, err)
-	must(t, Ensure(dir, order.ID, signed))
-	must(t, Ensure(dir, order.ID, []byte("not written")))
+	must.Succeed(t, err)
+	must.Succeed(t, Ensure(dir, order.ID, signed))
+	must.Succeed(t, Ensure(dir, order.ID, []byte("not written")))
 	order.Origin, order.Key = "body", key.Public()
 	found := Read(dir)
 	if len(found) != 1 || found[0].Order != order {
 		t.Fatalf("%+v", found)
 	}
-	must(t, found[0].Clear())
+	must.Succeed(t, found[0].Clear())
 	if left := Read(dir); len(left) != 0 {
 		t.Fatalf("%+v", left)
 	}
 	unsigned, err := order.Plain()
-	must(t, err)
+	must.Succeed(t, err)
 	for _, forged := range [][]byte{unsigned, bytes.Replace(signed, []byte("silent"), []byte("asleep"), 1)} {
 		if _, err := Parse(forged); err == nil {
 			t.Errorf("accepted %q", forged)
@@ -43,9 +37,9 @@ func TestSignedOrder(t *testing.T) {
 
 func TestWhatIsNoOrderHaltsToo(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "empty"), nil, 0o600))
-	must(t, os.WriteFile(filepath.Join(dir, "large"), make([]byte, maxOrderBytes+1), 0o600))
-	must(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "empty"), nil, 0o600))
+	must.Succeed(t, os.WriteFile(filepath.Join(dir, "large"), make([]byte, maxOrderBytes+1), 0o600))
+	must.Succeed(t, os.Mkdir(filepath.Join(dir, "folder"), 0o700))
 	found := append(Read(dir), Read(filepath.Join(dir, "missing"))...)
 	if len(found) != 4 {
 		t.Fatalf("%+v", found)
@@ -59,7 +53,7 @@ func TestWhatIsNoOrderHaltsToo(t *testing.T) {
 
 func TestPresence(t *testing.T) {
 	dir, key, now := t.TempDir(), checkpoint.GenerateKey(), time.Now()
-	must(t, WritePresence(dir, "body", key, now))
+	must.Succeed(t, WritePresence(dir, "body", key, now))
 	if p := ReadPresence(dir, "body", now); p == nil || *p != (Presence{"body", now.UnixMilli(), key.Public()}) {
 		t.Errorf("got %+v", p)
 	}

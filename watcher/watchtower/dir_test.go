@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher/watchtower/fleet"
 )
 
 func TestMovingTheStoreKeepsItsHeads(t *testing.T) {
 	dir := Dir(filepath.Join(t.TempDir(), "tower"))
-	must(dir.Init(""))
-	own := must(dir.OpenStore(t.Context(), ""))
+	must.Get(dir.Init(""))
+	own := must.Get(dir.OpenStore(t.Context(), ""))
 	s := newScene(t, own)
 	s.post("/add-checkpoint", "old 0\n\n"+signed(s.key, origin, 1, firstLeaf), 200)
 	shared := &flakyStore{clock: 1e15}

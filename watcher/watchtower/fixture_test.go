@@ -24,6 +24,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 )
@@ -59,17 +60,17 @@ func reopen(t *testing.T, dir Dir) *scene {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = bodies.Close() })
-	tower := New(bodies, must(checkpoint.NewCosigner(name, key)), fleet.NewRules(30*time.Second, time.Hour), slog.New(slog.DiscardHandler))
-	return &scene{T: t, tower: tower, key: must(watcher.ReadKey(dir.path("body.private.pem"), checkpoint.ParsePrivateKey))}
+	tower := New(bodies, must.Get(checkpoint.NewCosigner(name, key)), fleet.NewRules(30*time.Second, time.Hour), slog.New(slog.DiscardHandler))
+	return &scene{T: t, tower: tower, key: must.Get(watcher.ReadKey(dir.path("body.private.pem"), checkpoint.ParsePrivateKey))}
 }
 
 func (s *scene) list() listing {
 	ctx, held := s.Context(), s.tower.store
-	return listing{s.tower.cosigner.Key(), must(held.Clock(ctx)), must(held.TakeTurn(ctx, "test")).FirstMs, must(held.Bodies(ctx))}
+	return listing{s.tower.cosigner.Key(), must.Get(held.Clock(ctx)), must.Get(held.TakeTurn(ctx, "test")).FirstMs, must.Get(held.Bodies(ctx))}
 }
 
 func (l listing) text() string {
-	return string(must(json.Marshal(l, json.Deterministic(true), jsontext.WithIndent(" ")))) + "\n"
+	return string(must.Get(json.Marshal(l, json.Deterministic(true), jsontext.WithIndent(" ")))) + "\n"
 }
 
 func (s *scene) body(origin string) *fleet.Body {
@@ -86,20 +87,20 @@ func history(origin, entries string, old int64) (head checkpoint.Head, proof tlo
 		return found, nil
 	})
 	for i := range entries {
-		hashes = append(hashes, must(tlog.StoredHashes(int64(i), []byte{entries[i]}, reader))...)
+		hashes = append(hashes, must.Get(tlog.StoredHashes(int64(i), []byte{entries[i]}, reader))...)
 	}
 	size := int64(len(entries))
 	if old > 0 {
-		proof = must(tlog.ProveTree(size, old, reader))
+		proof = must.Get(tlog.ProveTree(size, old, reader))
 	}
-	return checkpoint.Head{Origin: origin, Size: size, Root: must(tlog.TreeHash(size, reader))}, proof
+	return checkpoint.Head{Origin: origin, Size: size, Root: must.Get(tlog.TreeHash(size, reader))}, proof
 }
 
 // offer gives the checkpoint followed by the tower's answer.
 func (s *scene) offer(origin, entries string, old int64, want int) string {
 	s.Helper()
 	head, proof := history(origin, entries, old)
-	request, note := fmt.Sprintln("old", old), string(must(head.Sign(s.key)))
+	request, note := fmt.Sprintln("old", old), string(must.Get(head.Sign(s.key)))
 	for _, hash := range proof {
 		request += fmt.Sprintln(hash)
 	}
@@ -108,7 +109,7 @@ func (s *scene) offer(origin, entries string, old int64, want int) string {
 
 func TestFormat1ReadsAsItWasWritten(t *testing.T) {
 	held := reopen(t, copyFormat1(t)).list()
-	if got := held.text(); got != string(must(os.ReadFile(format1Listing))) {
+	if got := held.text(); got != string(must.Get(os.ReadFile(format1Listing))) {
 		t.Errorf("the store is no longer read as %s, but as:\n%s", format1Listing, got)
 	}
 	var states []string
@@ -127,14 +128,14 @@ func TestFormat1SignaturesAndEvidenceHold(t *testing.T) {
 	for _, body := range held.Bodies {
 		signedHead := func(file string) checkpoint.Head {
 			if strings.HasPrefix(file, "{") {
-				return must(checkpoint.OpenHeartbeat([]byte(file), body.Key.Key)).Head
+				return must.Get(checkpoint.OpenHeartbeat([]byte(file), body.Key.Key)).Head
 			}
-			return must(checkpoint.OpenHead([]byte(file), body.Key.Key))
+			return must.Get(checkpoint.OpenHead([]byte(file), body.Key.Key))
 		}
 		if body.State() == fleet.New {
 			continue
 		}
-		if cosigned := must(checkpoint.OpenCosignature([]byte(body.Checkpoint), held.Key.Key)); cosigned.By != held.Key ||
+		if cosigned := must.Get(checkpoint.OpenCosignature([]byte(body.Checkpoint), held.Key.Key)); cosigned.By != held.Key ||
 			signedHead(body.Checkpoint) != body.Head || signedHead(body.Furthest.File) != body.Furthest.Head ||
 			(body.Claim != nil && signedHead(body.Claim.Beat.File) != body.Claim.Beat.Head) {
 			t.Errorf("%s: a head is not the one that was signed", body.Origin())
@@ -165,9 +166,9 @@ func TestFormat1CarriesOn(t *testing.T) {
 		s.offer(live, "abcdXfg", 5, http.StatusUnprocessableEntity)
 		cosigned := s.offer(live, "abcdefg", 5, http.StatusOK)
 		next := *before.Pulse.Last
-		next.Head = must(checkpoint.OpenCosignature([]byte(cosigned), must(dir.VerifierKey()).Key)).Head
+		next.Head = must.Get(checkpoint.OpenCosignature([]byte(cosigned), must.Get(dir.VerifierKey()).Key)).Head
 		next.Sequence, next.AtMs = next.Sequence+1, time.Now().UnixMilli()
-		s.post("/heartbeat", string(must(next.Sign(s.key))), http.StatusOK)
+		s.post("/heartbeat", string(must.Get(next.Sign(s.key))), http.StatusOK)
 		if body := s.body(live); body.State() != fleet.Live || body.Pulse.Last.Sequence != next.Sequence {
 			t.Errorf("after the next head and beat: %+v", body)
 		}
@@ -194,8 +195,8 @@ func TestFormat1CarriesOn(t *testing.T) {
 func TestFormat1HoldsEveryKindOfThing(t *testing.T) {
 	dir := copyFormat1(t)
 	var keys []byte
-	db := must(pebble.Open(dir.path(storeName), &pebble.Options{ReadOnly: true}))
-	rows := must(db.NewIter(nil))
+	db := must.Get(pebble.Open(dir.path(storeName), &pebble.Options{ReadOnly: true}))
+	rows := must.Get(db.NewIter(nil))
 	for rows.First(); rows.Valid(); rows.Next() {
 		keys = fmt.Appendf(keys, "%s\n", rows.Key())
 	}
@@ -235,8 +236,8 @@ func TestFormat1HoldsEveryKindOfThing(t *testing.T) {
 // constants gives the values of a package's string constants whose declaration matches.
 func constants(t *testing.T, dir, declaration string) (values []string) {
 	pattern := regexp.MustCompile(`(?m)^(?:\t|const )` + declaration + ` += "(.+)"`)
-	for _, file := range must(filepath.Glob(filepath.Join(dir, "*.go"))) {
-		for _, match := range pattern.FindAllStringSubmatch(string(must(os.ReadFile(file))), -1) {
+	for _, file := range must.Get(filepath.Glob(filepath.Join(dir, "*.go"))) {
+		for _, match := range pattern.FindAllStringSubmatch(string(must.Get(os.ReadFile(file))), -1) {
 			values = append(values, match[1])
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"verax/checkpoint/must"
 	"verax/watcher/watchtower/store"
 )
 
@@ -22,10 +23,10 @@ func TestADirectoryWorksWithOneDatabaseOnly(t *testing.T) {
 		t.Fatal("set VERAX_TEST_POSTGRES to the connection string of a scratch database")
 	}
 	t.Setenv("PGOPTIONS", "-c search_path="+schema)
-	conn := must(pgx.Connect(t.Context(), dsn))
+	conn := must.Get(pgx.Connect(t.Context(), dsn))
 	defer conn.Close(context.Background())
-	must(conn.Exec(t.Context(), "CREATE SCHEMA "+schema))
-	defer func() { must(conn.Exec(t.Context(), "DROP SCHEMA "+schema+" CASCADE")) }()
+	must.Get(conn.Exec(t.Context(), "CREATE SCHEMA "+schema))
+	defer func() { must.Get(conn.Exec(t.Context(), "DROP SCHEMA "+schema+" CASCADE")) }()
 	open := func(dir Dir, want error) {
 		t.Helper()
 		if _, err := dir.Do(t.Context(), dsn, Request{Action: Enroll}); !errors.Is(err, want) {
@@ -33,7 +34,7 @@ func TestADirectoryWorksWithOneDatabaseOnly(t *testing.T) {
 		}
 	}
 	first, second := Dir(filepath.Join(t.TempDir(), "tower")), Dir(t.TempDir())
-	must(first.Init(""))
+	must.Get(first.Init(""))
 	if err := os.CopyFS(string(second), os.DirFS(string(first))); err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +42,7 @@ func TestADirectoryWorksWithOneDatabaseOnly(t *testing.T) {
 		open(dir, nil)
 	}
 
-	must(conn.Exec(t.Context(), "DROP TABLE verax_watch, verax_bodies"))
+	must.Get(conn.Exec(t.Context(), "DROP TABLE verax_watch, verax_bodies"))
 	open(first, store.ErrOtherStore)
 	if _, err := conn.Exec(t.Context(), "SELECT FROM verax_watch"); err == nil {
 		t.Fatal("the tables were made again")

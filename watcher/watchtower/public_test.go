@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/store"
 )
@@ -29,15 +30,8 @@ type scene struct {
 	sequence int64
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func newScene(t *testing.T, bodies store.Store) *scene {
-	cosigner := must(checkpoint.NewCosigner("tower", checkpoint.GenerateKey()))
+	cosigner := must.Get(checkpoint.NewCosigner("tower", checkpoint.GenerateKey()))
 	s := &scene{T: t, key: checkpoint.GenerateKey()}
 	s.tower = New(bodies, cosigner, fleet.NewRules(30*time.Second, time.Hour), slog.New(slog.DiscardHandler))
 	s.do(Request{Action: Enroll, Roster: []Enrolment{{Key: checkpoint.VerifierKey{Name: origin, Key: s.key.Public()}}}})
@@ -45,12 +39,14 @@ func newScene(t *testing.T, bodies store.Store) *scene {
 }
 
 func onPebble(t *testing.T) *scene {
-	bodies := must(store.OpenPebble(filepath.Join(t.TempDir(), storeName), true))
+	bodies := must.Get(store.OpenPebble(filepath.Join(t.TempDir(), storeName), true))
 	t.Cleanup(func() { _ = bodies.Close() })
 	return newScene(t, bodies)
 }
 
-func (s *scene) do(r Request) Reply { return must(operator{store: s.tower.store}.do(s.Context(), r)) }
+func (s *scene) do(r Request) Reply {
+	return must.Get(operator{store: s.tower.store}.do(s.Context(), r))
+}
 
 func (s *scene) state(want fleet.State) {
 	s.Helper()
@@ -63,7 +59,7 @@ func (s *scene) beat(key checkpoint.PrivateKey, ahead time.Duration) string {
 	s.sequence++
 	at := time.Now().Add(ahead).UnixMilli()
 	beat := checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin}, Sequence: s.sequence, AtMs: at, WatchdogSeenAtMs: at}
-	return string(must(beat.Sign(key)))
+	return string(must.Get(beat.Sign(key)))
 }
 
 func (s *scene) send(method, path, content string) *httptest.ResponseRecorder {
@@ -105,7 +101,7 @@ func TestHeartbeatAnswers(t *testing.T) {
 var firstLeaf = tlog.RecordHash([]byte("first"))
 
 func signed(key checkpoint.PrivateKey, name string, size int64, root tlog.Hash) string {
-	return string(must(checkpoint.Head{Origin: name, Size: size, Root: root}.Sign(key)))
+	return string(must.Get(checkpoint.Head{Origin: name, Size: size, Root: root}.Sign(key)))
 }
 
 // second offers a history of two entries, proved from firstLeaf.
@@ -132,7 +128,7 @@ func TestWitnessProtocol(t *testing.T) {
 
 	_, strangers, _ := strings.Cut(signed(checkpoint.GenerateKey(), origin, 1, firstLeaf), "\n\n")
 	cosigned := one + s.post(add, "old 0\n\n"+one+strangers, 200).Body.String()
-	must(checkpoint.OpenCosignature([]byte(cosigned), s.tower.cosigner.Key().Key))
+	must.Get(checkpoint.OpenCosignature([]byte(cosigned), s.tower.cosigner.Key().Key))
 	if got := s.send("GET", latest, "").Body.String(); got != cosigned {
 		t.Fatalf("the latest checkpoint is %q", got)
 	}

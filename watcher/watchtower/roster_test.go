@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 )
 
 func newKey(name string) string {
@@ -15,7 +16,7 @@ func newKey(name string) string {
 func TestRosterAsPeopleTypeIt(t *testing.T) {
 	a, b := newKey("a"), newKey("b")
 	for _, end := range []string{"\n", "\r\n", "\r"} {
-		roster := must(ParseRoster([]byte(strings.Join([]string{"# fleet", "", " " + a + "\tteam=\"night shift\"\u00a0rack=#4 # old", "\uFEFF" + b, b}, end))))
+		roster := must.Get(ParseRoster([]byte(strings.Join([]string{"# fleet", "", " " + a + "\tteam=\"night shift\"\u00a0rack=#4 # old", "\uFEFF" + b, b}, end))))
 		if len(roster) != 2 || roster[1].Line != 4 || !maps.Equal(roster[0].Labels, map[string]string{"team": "night shift", "rack": "#4"}) {
 			t.Errorf("with %q: %+v", end, roster)
 		}

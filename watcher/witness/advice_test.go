@@ -9,6 +9,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 )
 
 func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
@@ -30,7 +31,7 @@ func TestEachRefusalHasItsOwnAdvice(t *testing.T) {
 		{head(origin, 6, 2), key, Different, compare},
 	} {
 		w := witness{held: &state{Body: checkpoint.VerifierKey{Name: origin, Key: key.Public()}, Head: head(origin, 5, 1)}}
-		_, err := w.cosign(Offer{Checkpoint: must(c.head.Sign(c.key))}, nil)
+		_, err := w.cosign(Offer{Checkpoint: must.Get(c.head.Sign(c.key))}, nil)
 		refusal, ok := errors.AsType[*Refusal](err)
 		if !ok {
 			t.Fatal(err)

@@ -16,18 +16,12 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/checkpoint/socket"
 	"verax/ledger/record"
 )
 
 const origin = "verax/test"
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // A history is built by hand, since a real ledger refuses to write a wrong one.
 type history struct {
@@ -50,12 +44,12 @@ func (h *history) place() record.Place {
 }
 
 func (h *history) control(action record.Action) {
-	h.add(h.Control.Seal(must((&record.Control{Place: h.place(), AtMs: 1, Actor: record.Body(), Action: action}).Payload())))
+	h.add(h.Control.Seal(must.Get((&record.Control{Place: h.place(), AtMs: 1, Actor: record.Body(), Action: action}).Payload())))
 }
 
 func (h *history) allow() record.Row {
-	ref, hash := must(uuid.NewV7()), record.Sum(nil)
-	signed := h.Decision.Seal(must((&record.Decision{
+	ref, hash := must.Get(uuid.NewV7()), record.Sum(nil)
+	signed := h.Decision.Seal(must.Get((&record.Decision{
 		Decider: record.Decider, Tool: "t", RequestHash: hash, PolicyHash: hash, InputsHash: hash, Verdict: record.Allow,
 		Reason: "test", Ref: ref.String(), EffectHash: hash, AtMs: 1, Nonce: ref.String(), EffectClass: "t",
 	}).Payload()))
@@ -76,14 +70,14 @@ func (h *history) offer(t *testing.T) (cosigned bool, err error) {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	listener := must(socket.ListenShared(o.Socket))
+	listener := must.Get(socket.ListenShared(o.Socket))
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		listener.Serve(ctx, func(conn net.Conn, _ socket.Peer) {
 			defer cancel()
 			in := bufio.NewReader(conn)
-			must(Receive[Ask](in))
-			_ = Send(conn, &Offer{Checkpoint: must(h.tree.Head(origin).Sign(h.keys.Checkpoint))})
+			must.Get(Receive[Ask](in))
+			_ = Send(conn, &Offer{Checkpoint: must.Get(h.tree.Head(origin).Sign(h.keys.Checkpoint))})
 			for _, entry := range h.entries {
 				_, _ = conn.Write(AppendFrame(nil, entry))
 			}

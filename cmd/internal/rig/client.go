@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"verax/checkpoint/must"
 )
 
 // A Client speaks MCP to a body in plain HTTP, so a test chooses every byte.
@@ -57,7 +59,7 @@ func (c *Client) HangUp() { c.http.CloseIdleConnections() }
 func (c *Client) Call(tool, arguments string) Answer {
 	c.t.Helper()
 	answer, err := c.TryCall(tool, arguments)
-	check(c.t, err)
+	must.Succeed(c.t, err)
 	return answer
 }
 
@@ -88,7 +90,7 @@ func (c *Client) Post(body string) Answer {
 func (c *Client) PostTo(path, body string) Answer {
 	c.t.Helper()
 	answer, err := c.send(http.MethodPost, path, body)
-	check(c.t, err)
+	must.Succeed(c.t, err)
 	return answer
 }
 
@@ -96,7 +98,7 @@ func (c *Client) PostTo(path, body string) Answer {
 func (c *Client) Get(path string) Answer {
 	c.t.Helper()
 	answer, err := c.send(http.MethodGet, path, "")
-	check(c.t, err)
+	must.Succeed(c.t, err)
 	return answer
 }
 

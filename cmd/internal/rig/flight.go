@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"testing"
 	"time"
+
+	"verax/checkpoint/must"
 )
 
 // A Flight is a call that has been sent, on a connection of its own.
@@ -30,17 +32,17 @@ func (c *Client) BeginAll(count int, tool string, arguments func(i int) string) 
 	flights, lastBytes := make([]*Flight, count), make([][]byte, count)
 	for i := range flights {
 		request, err := c.request(http.MethodPost, "/mcp", callMessage(tool, arguments(i)))
-		check(c.t, err)
+		must.Succeed(c.t, err)
 		var wire bytes.Buffer
-		check(c.t, request.Write(&wire))
+		must.Succeed(c.t, request.Write(&wire))
 		flights[i] = c.dial(request)
 		_, err = flights[i].conn.Write(wire.Next(wire.Len() - 1))
-		check(c.t, err)
+		must.Succeed(c.t, err)
 		lastBytes[i] = wire.Bytes()
 	}
 	for i, f := range flights {
 		_, err := f.conn.Write(lastBytes[i])
-		check(c.t, err)
+		must.Succeed(c.t, err)
 	}
 	return flights
 }
@@ -48,9 +50,9 @@ func (c *Client) BeginAll(count int, tool string, arguments func(i int) string) 
 func (c *Client) dial(request *http.Request) *Flight {
 	c.t.Helper()
 	conn, err := net.Dial("tcp", request.URL.Host)
-	check(c.t, err)
+	must.Succeed(c.t, err)
 	c.t.Cleanup(func() { _ = conn.Close() })
-	check(c.t, conn.SetDeadline(time.Now().Add(patience)))
+	must.Succeed(c.t, conn.SetDeadline(time.Now().Add(patience)))
 	f := &Flight{t: c.t, conn: conn.(*net.TCPConn), done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
@@ -76,14 +78,14 @@ func (f *Flight) Ended() bool {
 func (f *Flight) Wait() Answer {
 	f.t.Helper()
 	<-f.done
-	check(f.t, f.err)
+	must.Succeed(f.t, f.err)
 	return f.answer
 }
 
 // Leave hangs up, and returns once the body has noticed.
 func (f *Flight) Leave() {
 	f.t.Helper()
-	check(f.t, f.conn.CloseWrite())
+	must.Succeed(f.t, f.conn.CloseWrite())
 	WaitFor(f.t, "the body to give the call up", f.Ended)
 }
 

@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"verax/checkpoint/must"
 )
 
 var portsTaken atomic.Int64
@@ -62,7 +64,7 @@ func Exchange(method, url, body string) (status int, answer string, err error) {
 func Fetch(t testing.TB, url string) string {
 	t.Helper()
 	status, answer, err := Exchange(http.MethodGet, url, "")
-	check(t, err)
+	must.Succeed(t, err)
 	if status != http.StatusOK {
 		t.Fatalf("%s answers %d: %s", url, status, answer)
 	}
@@ -89,14 +91,14 @@ func NewCertificate(t testing.TB, ip string) Certificate {
 	t.Helper()
 	dir := TempDir(t)
 	save := func(name, kind string, der []byte, err error) string {
-		check(t, err)
+		must.Succeed(t, err)
 		WriteFile(t, filepath.Join(dir, name), string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der})))
 		return filepath.Join(dir, name)
 	}
 	caPublic, caKey, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	must.Succeed(t, err)
 	public, key, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	must.Succeed(t, err)
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(24*time.Hour)
 	ca := &x509.Certificate{
 		Subject: pkix.Name{CommonName: "test CA"}, NotBefore: from, NotAfter: until,

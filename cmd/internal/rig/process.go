@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"verax/checkpoint/must"
 )
 
 // A Process is a running program. If the test fails, its stderr is shown.
@@ -51,16 +53,16 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	t.Helper()
 	dir := TempDir(t)
 	stdout, err := os.Create(filepath.Join(dir, "stdout"))
-	check(t, err)
+	must.Succeed(t, err)
 	defer stdout.Close()
 	stderr, err := os.Create(filepath.Join(dir, "stderr"))
-	check(t, err)
+	must.Succeed(t, err)
 	defer stderr.Close()
 
 	if cmd.Stdout == nil { // Else it is at a terminal.
 		cmd.Stdout, cmd.Stderr = stdout, stderr
 	}
-	check(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	p := &Process{t: t, cmd: cmd, stdout: stdout.Name(), stderr: stderr.Name(), exited: make(chan struct{})}
 	go func() {
 		_ = cmd.Wait() // ProcessState says how it went.
@@ -134,7 +136,7 @@ func (p *Process) Signal(sig os.Signal) {
 	if errors.Is(err, errors.ErrUnsupported) {
 		p.t.Skipf("this system cannot send %v", sig)
 	}
-	check(p.t, err)
+	must.Succeed(p.t, err)
 }
 
 // Stop asks the program to end, and requires exit 0.

@@ -27,6 +27,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"verax/checkpoint/must"
 )
 
 // patience bounds every wait. It ends a hung test; it measures nothing.
@@ -59,9 +61,9 @@ func Program(t testing.TB, name string) string {
 	if binDir == "" {
 		t.Fatal("the package's TestMain must call rig.Main")
 	}
-	check(t, buildOnce())
+	must.Succeed(t, buildOnce())
 	path, err := exec.LookPath(filepath.Join(binDir, name))
-	check(t, err)
+	must.Succeed(t, err)
 	return path
 }
 
@@ -106,10 +108,10 @@ func raceEnabled() bool {
 func TempDir(t testing.TB) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "vx")
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, os.RemoveAll(dir)) })
 	dir, err = filepath.EvalSymlinks(dir)
-	check(t, err)
+	must.Succeed(t, err)
 	return dir
 }
 
@@ -126,15 +128,15 @@ func WaitFor(t testing.TB, what string, done func() bool) {
 // WriteFile writes a private file, and any directory above it.
 func WriteFile(t testing.TB, path, text string) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	must.Succeed(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	must.Succeed(t, os.WriteFile(path, []byte(text), 0o600))
 }
 
 // ReadFile returns a file's text.
 func ReadFile(t testing.TB, path string) string {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	must.Succeed(t, err)
 	return string(data)
 }
 
@@ -151,13 +153,6 @@ func Decode[T any, Text ~string | ~[]byte](t testing.TB, text Text) (value T) {
 func writeJSON[T any](t testing.TB, path string, value T) {
 	t.Helper()
 	text, err := json.Marshal(value)
-	check(t, err)
+	must.Succeed(t, err)
 	WriteFile(t, path, string(text))
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/creack/pty"
+
+	"verax/checkpoint/must"
 )
 
 // Question matches a prompt that takes yes for an answer.
@@ -33,7 +35,7 @@ func (s *State) AtTerminal(command string, args ...string) *Terminal {
 	if errors.Is(err, pty.ErrUnsupported) {
 		s.t.Skip("this system has no pseudo-terminals")
 	}
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	defer tty.Close()
 	term := &Terminal{keyboard: keyboard}
 	s.t.Cleanup(func() {
@@ -92,7 +94,7 @@ func (term *Terminal) Await(pattern string) string {
 func (term *Terminal) Type(line string) {
 	term.process.t.Helper()
 	_, err := io.WriteString(term.keyboard, line+"\n")
-	check(term.process.t, err)
+	must.Succeed(term.process.t, err)
 }
 
 // Wait waits for the program to end. Stdout and Stderr are both the screen.

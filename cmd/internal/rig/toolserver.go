@@ -14,6 +14,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+
+	"verax/checkpoint/must"
 )
 
 // A ToolServer is a real MCP server. Each of its tools answers with the
@@ -84,7 +86,7 @@ const reportEnv = "RIG_REPORT_TO"
 func (s *ToolServer) Stdio(prefix string) Downstream {
 	s.t.Helper()
 	self, err := os.Executable()
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	url := s.listen(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		arguments, err := io.ReadAll(r.Body)
 		if err == nil {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"verax/checkpoint/must"
 )
 
 // A Watchtower is a watchtower's directory and addresses, which stay across restarts.
@@ -42,7 +44,7 @@ func (w *Watchtower) Replica() *Watchtower {
 	replica := unmadeWatchtower(w.t)
 	replica.TLS, replica.Postgres = w.TLS, w.Postgres
 	entries, err := os.ReadDir(w.Dir)
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	for _, entry := range entries {
 		if entry.Type().IsRegular() {
 			WriteFile(w.t, filepath.Join(replica.Dir, entry.Name()), ReadFile(w.t, filepath.Join(w.Dir, entry.Name())))

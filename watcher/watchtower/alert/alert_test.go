@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/report"
@@ -27,13 +28,6 @@ var (
 	rules = fleet.NewRules(30*time.Second, time.Hour)
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 // A scene is a store with one body, whose life the test directs.
 type scene struct {
 	*testing.T
@@ -42,7 +36,7 @@ type scene struct {
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{T: t, store: must(store.OpenPebble(t.TempDir(), true))}
+	s := &scene{T: t, store: must.Get(store.OpenPebble(t.TempDir(), true))}
 	t.Cleanup(func() { s.store.Close() })
 	s.change(func(b *fleet.Body) {
 		_ = b.Enroll(checkpoint.VerifierKey{Name: "o", Key: key.Public()}, map[string]string{"on_call": "a", "team": "b"}, s.now)
@@ -62,7 +56,7 @@ func (s *scene) fallSilent() { s.change(func(b *fleet.Body) { b.NoteSilence(s.no
 func (s *scene) beat(halt *checkpoint.Halt) {
 	s.change(func(b *fleet.Body) {
 		at := s.now.Wall.UnixMilli()
-		must(b.Hear(&checkpoint.Heartbeat{Sequence: int64(s.now.Steady), AtMs: at, WatchdogSeenAtMs: at, Halt: halt}, nil, s.now, rules))
+		must.Get(b.Hear(&checkpoint.Heartbeat{Sequence: int64(s.now.Steady), AtMs: at, WatchdogSeenAtMs: at, Halt: halt}, nil, s.now, rules))
 	})
 }
 
@@ -118,7 +112,7 @@ func TestWebhookTellsEachNewEventOnceAndInOrder(t *testing.T) {
 	}
 	expect := func(text string) {
 		t.Helper()
-		if got := must(report.Open(<-taken, key.Public())); !strings.HasPrefix(got.Text, "Verax `o`: "+text) {
+		if got := must.Get(report.Open(<-taken, key.Public())); !strings.HasPrefix(got.Text, "Verax `o`: "+text) {
 			t.Fatalf("got %s, want %s", got.Text, text)
 		}
 	}
@@ -171,7 +165,7 @@ func TestURLsAreNeitherLeftNorLogged(t *testing.T) {
 	var log strings.Builder
 	address := strings.Replace(server.URL, "//", "//u:secret@", 1) + "/secret?secret"
 	for range 2 { // a redirect, then nobody there
-		if must(newReceiver("the webhook", address, "", slog.New(slog.NewTextHandler(&log, nil)))).post(t.Context(), nil) {
+		if must.Get(newReceiver("the webhook", address, "", slog.New(slog.NewTextHandler(&log, nil)))).post(t.Context(), nil) {
 			t.Error("taken for delivered")
 		}
 		server.Close()

@@ -13,10 +13,12 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"verax/checkpoint/must"
 )
 
 func TestARealAlertmanagerFiresAndResolves(t *testing.T) {
-	dir, port := t.TempDir(), must(net.Listen("tcp", "127.0.0.1:0"))
+	dir, port := t.TempDir(), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	address, config := port.Addr().String(), filepath.Join(dir, "config.yml")
 	port.Close()
 	if err := os.WriteFile(config, []byte("route: {receiver: none}\nreceivers: [{name: none}]\n"), 0o600); err != nil {

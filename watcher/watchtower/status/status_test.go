@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/report"
@@ -36,21 +37,14 @@ type tower struct {
 
 func newTower(t *testing.T) *tower {
 	bodies, err := store.OpenPebble(filepath.Join(t.TempDir(), "store"), true)
-	check(t, err)
-	t.Cleanup(func() { check(t, bodies.Close()) })
+	must.Succeed(t, err)
+	t.Cleanup(func() { must.Succeed(t, bodies.Close()) })
 	options := status.Options{Store: bodies, Name: "tower", Key: checkpoint.GenerateKey(), Rules: fleet.NewRules(30*time.Second, time.Hour)}
 	blind := new(atomic.Bool)
 	options.Watching = func() bool { return !blind.Load() }
 	server := httptest.NewServer(status.Handler(options))
 	t.Cleanup(server.Close)
 	return &tower{t, options, server.URL, blind}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // add enrols a body, and brings it into a condition by the fleet's own rules.
@@ -60,10 +54,10 @@ func (w *tower) add(origin, condition, policy string) {
 		now.Wall = now.Wall.Add(time.Millisecond)
 		heartbeat := checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin, Size: 1}, Sequence: sequence, AtMs: now.Wall.UnixMilli(), Policy: policy, Halt: halt}
 		_, err := body.Hear(&heartbeat, fmt.Appendf(nil, "beat-%d", sequence), now, w.Rules)
-		check(w.t, err)
+		must.Succeed(w.t, err)
 	}
-	check(w.t, w.Store.Update(w.t.Context(), origin, func(body *fleet.Body) bool {
-		check(w.t, body.Enroll(checkpoint.VerifierKey{Name: origin, Key: checkpoint.GenerateKey().Public()}, map[string]string{"team": "Team-" + condition}, now))
+	must.Succeed(w.t, w.Store.Update(w.t.Context(), origin, func(body *fleet.Body) bool {
+		must.Succeed(w.t, body.Enroll(checkpoint.VerifierKey{Name: origin, Key: checkpoint.GenerateKey().Public()}, map[string]string{"team": "Team-" + condition}, now))
 		if condition != "new" {
 			beat(body, 5, nil)
 		}
@@ -76,7 +70,7 @@ func (w *tower) add(origin, condition, policy string) {
 			now.Steady += watcher.Steady(time.Minute)
 			body.NoteSilence(now, w.Rules)
 		case "retired":
-			check(w.t, body.Retire("operator", now))
+			must.Succeed(w.t, body.Retire("operator", now))
 		}
 		return true
 	}))
@@ -94,13 +88,13 @@ func mixedTower(t *testing.T) *tower {
 func (w *tower) ask(method, host, path string, code int) string {
 	w.t.Helper()
 	request, err := http.NewRequest(method, w.url+path, nil)
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	request.Host = host
 	answer, err := http.DefaultClient.Do(request)
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	defer answer.Body.Close()
 	text, err := io.ReadAll(answer.Body)
-	check(w.t, err)
+	must.Succeed(w.t, err)
 	if answer.StatusCode != code {
 		w.t.Fatalf("%s %s%s gave %d, want %d: %s", method, host, path, answer.StatusCode, code, text)
 	}
@@ -133,7 +127,7 @@ func TestRowsAreWorstFirst(t *testing.T) {
 	const watched = "rollback:rollback:false silent:silent:false halted:live:true new:new:false live:live:false "
 	for path, want := range map[string]string{"/api/bodies": watched, "/api/bodies?retired=1": watched + "retired:retired:false "} {
 		var rows []status.Row
-		check(t, json.Unmarshal([]byte(w.get(path, `"size":0`, `"halted":false`, `"lastBeatAtMs":0`)), &rows))
+		must.Succeed(t, json.Unmarshal([]byte(w.get(path, `"size":0`, `"halted":false`, `"lastBeatAtMs":0`)), &rows))
 		got := ""
 		for _, row := range rows {
 			got += fmt.Sprintf("%s:%s:%t ", row.Origin, row.State, row.Halted)
@@ -193,7 +187,7 @@ func TestOneBody(t *testing.T) {
 	w.get("/body?origin=new", "never")
 	w.get("/api/body?origin=rollback", `"evidence":["beat-5","beat-2"]`, `"summary":"enrolled"`)
 	signed, err := report.Open([]byte(w.get("/api/report?origin=silent")), w.Key.Public())
-	check(t, err)
+	must.Succeed(t, err)
 	if signed.Origin != "silent" || signed.State != "silent" || signed.Watchtower != w.Name {
 		t.Errorf("the report is %+v", signed)
 	}

@@ -14,17 +14,18 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"verax/checkpoint/must"
 	"verax/watcher"
 )
 
 func TestPebble(t *testing.T) {
 	runSuite(t, func(t *testing.T) site {
 		dir := t.TempDir()
-		s := must(OpenPebble(dir, true))
+		s := must.Get(OpenPebble(dir, true))
 		t.Cleanup(func() { s.Close() })
 		return func() (Store, Store) {
 			s.Close()
-			s = must(OpenPebble(dir, false))
+			s = must.Get(OpenPebble(dir, false))
 			return s, s
 		}
 	})
@@ -36,7 +37,7 @@ func TestPebbleRefusesAMissingLockedOrNewerStore(t *testing.T) {
 	if _, made := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || made == nil {
 		t.Errorf("missing: %v, and then the directory: %v", err, made)
 	}
-	s := must(OpenPebble(dir, true))
+	s := must.Get(OpenPebble(dir, true))
 	if _, err := OpenPebble(dir, false); !errors.Is(err, ErrLocked) {
 		t.Errorf("locked: %v", err)
 	}
@@ -53,7 +54,7 @@ func TestPebbleKeepsWhatItConfirmedWhenTheDiskFails(t *testing.T) {
 		memory := vfs.NewCrashableMem()
 		var armed atomic.Bool
 		var writes atomic.Int64
-		s := must(openPebble(errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		s := must.Get(openPebble(errorfs.Wrap(memory, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			if armed.Load() && strings.HasSuffix(op.Path, ".log") && writes.Add(1) > failAt {
 				return errorfs.ErrInjected
 			}
@@ -71,9 +72,9 @@ func TestPebbleKeepsWhatItConfirmedWhenTheDiskFails(t *testing.T) {
 				confirmed++
 			}
 		}
-		after := must(openPebble(memory.CrashClone(vfs.CrashCloneCfg{}), "/store", false))
-		shown, kept := must(s.Body(t.Context(), "x")).Unwatched, must(after.Body(t.Context(), "x")).Unwatched
-		if confirmed == 10 || shown != confirmed || kept < confirmed || must(after.Clock(t.Context())) < clock {
+		after := must.Get(openPebble(memory.CrashClone(vfs.CrashCloneCfg{}), "/store", false))
+		shown, kept := must.Get(s.Body(t.Context(), "x")).Unwatched, must.Get(after.Body(t.Context(), "x")).Unwatched
+		if confirmed == 10 || shown != confirmed || kept < confirmed || must.Get(after.Clock(t.Context())) < clock {
 			t.Errorf("failing write %d: %d confirmed, %d shown, %d kept, or the clock went back", failAt, confirmed, shown, kept)
 		}
 		s.Close()
@@ -83,13 +84,13 @@ func TestPebbleKeepsWhatItConfirmedWhenTheDiskFails(t *testing.T) {
 
 func TestPebbleClockSkipsAStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := must(openPebble(vfs.NewMem(), "/store", true))
+		s := must.Get(openPebble(vfs.NewMem(), "/store", true))
 		defer s.Close()
 		for _, pause := range []time.Duration{0, 200 * time.Millisecond, time.Minute} {
 			time.Sleep(pause)
-			must(s.Tick(t.Context()))
+			must.Get(s.Tick(t.Context()))
 		}
-		if got := time.Duration(must(s.Clock(t.Context()))); got != 1200*time.Millisecond {
+		if got := time.Duration(must.Get(s.Clock(t.Context()))); got != 1200*time.Millisecond {
 			t.Errorf("the clock shows %s", got)
 		}
 	})
@@ -110,7 +111,7 @@ func TestPostgresErrorsHoldNoPassword(t *testing.T) {
 }
 
 func BenchmarkPebble(b *testing.B) {
-	s := must(OpenPebble(b.TempDir(), true))
+	s := must.Get(OpenPebble(b.TempDir(), true))
 	defer s.Close()
 	benchmarkBeats(b, s)
 }

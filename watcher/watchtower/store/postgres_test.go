@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 )
@@ -30,8 +31,8 @@ func newSchema(t testing.TB) (site, *pgx.Conn) {
 	} else {
 		dsn += " search_path=" + name + " application_name=" + name
 	}
-	conn := must(pgx.Connect(t.Context(), dsn))
-	must(conn.Exec(t.Context(), "CREATE SCHEMA "+name))
+	conn := must.Get(pgx.Connect(t.Context(), dsn))
+	must.Get(conn.Exec(t.Context(), "CREATE SCHEMA "+name))
 	var handles [2]Store
 	end := func() {
 		for _, s := range handles {
@@ -42,7 +43,7 @@ func newSchema(t testing.TB) (site, *pgx.Conn) {
 	}
 	t.Cleanup(func() {
 		end()
-		must(conn.Exec(context.Background(), "DROP SCHEMA "+name+" CASCADE"))
+		must.Get(conn.Exec(context.Background(), "DROP SCHEMA "+name+" CASCADE"))
 		conn.Close(context.Background())
 	})
 	return func() (Store, Store) {
@@ -51,7 +52,7 @@ func newSchema(t testing.TB) (site, *pgx.Conn) {
 		for i := range handles {
 			together.Go(func() {
 				s, _, err := OpenPostgres(t.Context(), dsn, "")
-				handles[i] = must(s, err)
+				handles[i] = must.Get(s, err)
 			})
 		}
 		together.Wait()
@@ -68,12 +69,12 @@ func TestPostgresSeesAChangeThatCommitsLate(t *testing.T) {
 	a, b := open()
 	update(t, a, "early", func(body *fleet.Body) bool {
 		update(t, b, "later", enroll("later"))
-		if n := len(must(b.Bodies(t.Context()))); n != 1 {
+		if n := len(must.Get(b.Bodies(t.Context()))); n != 1 {
 			t.Errorf("%d bodies before the commit", n)
 		}
 		return enroll("early")(body)
 	})
-	if n := len(must(b.Bodies(t.Context()))); n != 2 {
+	if n := len(must.Get(b.Bodies(t.Context()))); n != 2 {
 		t.Errorf("%d bodies after the commit", n)
 	}
 }
@@ -82,10 +83,10 @@ func TestPostgresOutlivesItsConnections(t *testing.T) {
 	open, conn := newSchema(t)
 	a, _ := open()
 	update(t, a, "x", enroll("x"))
-	must(conn.Exec(t.Context(), `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
+	must.Get(conn.Exec(t.Context(), `SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
 		WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()`))
 	update(t, a, "x", count)
-	if got := must(a.Bodies(t.Context()))[0].Unwatched; got != 1 {
+	if got := must.Get(a.Bodies(t.Context()))[0].Unwatched; got != 1 {
 		t.Errorf("%d updates", got)
 	}
 }
@@ -93,14 +94,14 @@ func TestPostgresOutlivesItsConnections(t *testing.T) {
 func TestPostgresClockSkipsAStallAndATurnEnds(t *testing.T) {
 	open, conn := newSchema(t)
 	a, b := open()
-	must(a.TakeTurn(t.Context(), "a"))
+	must.Get(a.TakeTurn(t.Context(), "a"))
 	for _, shift := range []string{"- interval '1 hour'", "+ interval '1 hour'"} {
-		must(conn.Exec(t.Context(), "UPDATE verax_watch SET turn_ends = now(), ticked_at = now() "+shift))
-		if got := must(a.Tick(t.Context())); got != watcher.Steady(maxTick) {
+		must.Get(conn.Exec(t.Context(), "UPDATE verax_watch SET turn_ends = now(), ticked_at = now() "+shift))
+		if got := must.Get(a.Tick(t.Context())); got != watcher.Steady(maxTick) {
 			t.Errorf("last tick %s: the clock shows %d", shift, got)
 		}
 	}
-	if !must(b.TakeTurn(t.Context(), "b")).Mine {
+	if !must.Get(b.TakeTurn(t.Context(), "b")).Mine {
 		t.Error("a turn that has ended was not handed on")
 	}
 }
@@ -108,7 +109,7 @@ func TestPostgresClockSkipsAStallAndATurnEnds(t *testing.T) {
 func TestPostgresRefusesAStoreThatWasReplacedUnderIt(t *testing.T) {
 	open, conn := newSchema(t)
 	a, _ := open()
-	must(conn.Exec(t.Context(), "UPDATE verax_watch SET id = 'another'"))
+	must.Get(conn.Exec(t.Context(), "UPDATE verax_watch SET id = 'another'"))
 	_, ticking := a.Tick(t.Context())
 	if updating := a.Update(t.Context(), "x", enroll("x")); !errors.Is(ticking, ErrOtherStore) || !errors.Is(updating, ErrOtherStore) {
 		t.Errorf("tick: %v; update: %v", ticking, updating)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 )
@@ -19,13 +20,6 @@ import (
 type site func() (Store, Store)
 
 var bodyKey = checkpoint.GenerateKey()
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func enroll(origin string) func(*fleet.Body) bool {
 	return func(b *fleet.Body) bool {
@@ -60,7 +54,7 @@ func bodiesOutlastARestart(t *testing.T, open site) {
 	var want fleet.Body
 	check := func(s Store) {
 		t.Helper()
-		one, all := must(s.Body(t.Context(), "x")), must(s.Bodies(t.Context()))
+		one, all := must.Get(s.Body(t.Context(), "x")), must.Get(s.Bodies(t.Context()))
 		if len(all) != 2 || !reflect.DeepEqual(one, &want) || !reflect.DeepEqual(all[0], &want) {
 			t.Fatalf("got %+v of %d, want %+v", one, len(all), want)
 		}
@@ -82,7 +76,7 @@ func bodiesOutlastARestart(t *testing.T, open site) {
 func unstoredLeavesNoSign(t *testing.T, open site) {
 	a, b := open()
 	update(t, a, "x", enroll("x"))
-	held := must(a.Bodies(t.Context()))[0]
+	held := must.Get(a.Bodies(t.Context()))[0]
 	update(t, a, "x", func(b *fleet.Body) bool { b.Labels["team"], b.Timeline[0].Summary = "", ""; return false })
 	update(t, a, "x", count)
 	if held.Unwatched != 0 || held.Labels["team"] == "" || held.Timeline[0].Summary == "" {
@@ -92,7 +86,7 @@ func unstoredLeavesNoSign(t *testing.T, open site) {
 	if a.Update(t.Context(), "y", count) == nil || a.Update(t.Context(), "y", enroll("z")) == nil {
 		t.Error("stored a body without a key of its name")
 	}
-	if must(b.Body(t.Context(), "y")) != nil || len(must(b.Bodies(t.Context()))) != 1 {
+	if must.Get(b.Body(t.Context(), "y")) != nil || len(must.Get(b.Bodies(t.Context()))) != 1 {
 		t.Error("a body appeared")
 	}
 }
@@ -105,13 +99,13 @@ func noUpdateIsLost(t *testing.T, open site) {
 			for i := range 50 {
 				origin := fmt.Sprint("o", i%10)
 				update(t, s, origin, func(b *fleet.Body) bool { return enroll(origin)(b) && count(b) })
-				must(s.Bodies(t.Context()))
+				must.Get(s.Bodies(t.Context()))
 			}
 		})
 	}
 	all.Wait()
 	total := 0
-	for _, body := range append(must(a.Bodies(t.Context())), must(b.Bodies(t.Context()))...) {
+	for _, body := range append(must.Get(a.Bodies(t.Context())), must.Get(b.Bodies(t.Context()))...) {
 		total += body.Unwatched
 	}
 	if total != 2*6*50 {
@@ -121,7 +115,7 @@ func noUpdateIsLost(t *testing.T, open site) {
 
 func oneHistoryIsCosigned(t *testing.T, open site) {
 	a, b := open()
-	cosigner := must(checkpoint.NewCosigner("tower", checkpoint.GenerateKey()))
+	cosigner := must.Get(checkpoint.NewCosigner("tower", checkpoint.GenerateKey()))
 	for round := range 40 {
 		origin := fmt.Sprint("o", round)
 		if round%2 == 0 { // else they race for a body that is not there yet
@@ -131,7 +125,7 @@ func oneHistoryIsCosigned(t *testing.T, open site) {
 		var both sync.WaitGroup
 		for i, s := range []Store{a, b} {
 			head := checkpoint.Head{Origin: origin, Size: 1, Root: tlog.Hash{byte(i)}}
-			offer := fleet.Offer{Head: head, Signed: must(head.Sign(bodyKey))}
+			offer := fleet.Offer{Head: head, Signed: must.Get(head.Sign(bodyKey))}
 			both.Go(func() {
 				var line []byte
 				update(t, s, origin, func(b *fleet.Body) (changed bool) {
@@ -145,7 +139,7 @@ func oneHistoryIsCosigned(t *testing.T, open site) {
 			})
 		}
 		both.Wait()
-		if state := must(a.Body(t.Context(), origin)).State(); cosigned.Load() != 1 || state != fleet.State(fleet.Rollback) {
+		if state := must.Get(a.Body(t.Context(), origin)).State(); cosigned.Load() != 1 || state != fleet.State(fleet.Rollback) {
 			t.Fatalf("%d histories were cosigned, and the body is %s", cosigned.Load(), state)
 		}
 	}
@@ -155,24 +149,24 @@ func clockNeverGoesBack(t *testing.T, open site) {
 	a, b := open()
 	var last watcher.Steady
 	for _, s := range []Store{a, b, a, b, a, b} {
-		now := must(s.Tick(t.Context()))
+		now := must.Get(s.Tick(t.Context()))
 		if now < last {
 			t.Fatalf("%d after %d", now, last)
 		}
 		last = now
 	}
-	if a, _ = open(); must(a.Clock(t.Context())) != last {
+	if a, _ = open(); must.Get(a.Clock(t.Context())) != last {
 		t.Errorf("the clock moved from %d while nobody ticked", last)
 	}
 }
 
 func oneReplicaHasTheTurn(t *testing.T, open site) {
 	a, b := open()
-	first := must(a.TakeTurn(t.Context(), "a"))
-	if !first.Mine || first.FirstMs == 0 || must(b.TakeTurn(t.Context(), "b")).Mine || must(a.TakeTurn(t.Context(), "a")) != first {
+	first := must.Get(a.TakeTurn(t.Context(), "a"))
+	if !first.Mine || first.FirstMs == 0 || must.Get(b.TakeTurn(t.Context(), "b")).Mine || must.Get(a.TakeTurn(t.Context(), "a")) != first {
 		t.Error("the turn is not the first asker's alone")
 	}
-	if a, _ = open(); must(a.TakeTurn(t.Context(), "c")).FirstMs != first.FirstMs {
+	if a, _ = open(); must.Get(a.TakeTurn(t.Context(), "c")).FirstMs != first.FirstMs {
 		t.Error("the first turn was forgotten")
 	}
 }
@@ -200,15 +194,15 @@ func benchmarkBeats(b *testing.B, s Store) {
 			body.Mute(0, "operator", watcher.Instant{})
 		}
 		body.Pulse.Last = &checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin}, Policy: tlog.Hash{}.String()}
-		body.Furthest = &fleet.Beat{File: string(must(body.Pulse.Last.Sign(bodyKey)))}
-		body.Checkpoint = string(must(body.Pulse.Last.Head.Sign(bodyKey)))
+		body.Furthest = &fleet.Beat{File: string(must.Get(body.Pulse.Last.Sign(bodyKey)))}
+		body.Checkpoint = string(must.Get(body.Pulse.Last.Head.Sign(bodyKey)))
 	})
-	must(s.Bodies(b.Context()))
+	must.Get(s.Bodies(b.Context()))
 	b.Run("beat", func(b *testing.B) { spread(b.N, func(string, *fleet.Body) {}) })
-	must(s.Bodies(b.Context()))
+	must.Get(s.Bodies(b.Context()))
 	b.Run("bodies", func(b *testing.B) {
 		for b.Loop() {
-			must(s.Bodies(b.Context()))
+			must.Get(s.Bodies(b.Context()))
 		}
 	})
 }
