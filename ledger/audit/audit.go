@@ -59,7 +59,7 @@ func openEvidence(path string) (*Source, error) {
 		return nil, err
 	}
 	return &Source{snapshot: snapshot, evidence: verify.Source{
-		Entries: snapshot.Entries(0, snapshot.Size()), Checkpoint: snapshot.Checkpoint, Cosigned: snapshot.View.Cosigned,
+		Entries: snapshot.Entries(0, snapshot.Size()), Checkpoint: snapshot.Checkpoint, Cosigned: snapshot.Cosigned,
 		Find: snapshot.Find,
 	}}, nil
 }

@@ -128,7 +128,7 @@ func TestRestartLoopDoesNotHideSilence(t *testing.T) {
 			stop()
 			time.Sleep(5 * time.Second)
 			stop = s.start()
-			time.Sleep(2 * time.Second)
+			time.Sleep(2*time.Second + tickEvery/2) // between ticks, so that the stop races none
 		}
 		s.state(fleet.State(fleet.Silent))
 	})
