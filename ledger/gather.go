@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// slowSync is the least for which waiting pays. Timers are no finer than half of it.
-const slowSync = 2 * time.Millisecond
+const (
+	// slowSync is the least for which waiting pays. Timers are no finer than half of it.
+	slowSync = 2 * time.Millisecond
+	// maxGathering keeps a disk that has stalled once from delaying the next halt or heartbeat too.
+	maxGathering = 50 * time.Millisecond
+)
 
 // A pace is what the last commit tells the next.
 type pace struct {
@@ -29,7 +33,8 @@ func (s *sequencer) gather(batch []*update) []*update {
 			batch = append(batch, <-s.queue)
 			continue
 		}
-		patience := min(last.took/4, last.took-time.Since(last.ended))
+		allowed := min(last.took, maxGathering)
+		patience := min(allowed/4, allowed-time.Since(last.ended))
 		if last.took < slowSync || len(batch) >= last.callers || patience <= 0 {
 			break
 		}

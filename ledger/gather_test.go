@@ -22,6 +22,7 @@ func TestGather(t *testing.T) {
 		"callers who return are gathered":     {took: slow, callers: 4, queued: 1, arrivals: []time.Duration{ms, 2 * ms, 3 * ms}, size: 4, waited: 2 * ms},
 		"one who stays away is given up":      {took: slow, callers: 3, arrivals: []time.Duration{ms}, size: 2, waited: ms + slow/4},
 		"a trickle ends with the sync's time": {took: slow, since: 5*ms + ms/2, callers: 9, arrivals: []time.Duration{ms, 2 * ms, 3 * ms}, size: 3, waited: 2*ms + ms/2},
+		"a stall is not repeated":             {took: 20 * time.Second, callers: 9, size: 1, waited: maxGathering / 4},
 		"a full batch leaves at once":         {took: slow, callers: 2 * maxBatchUpdates, queued: maxBatchUpdates, size: maxBatchUpdates},
 	} {
 		t.Run(name, func(t *testing.T) {
