@@ -45,7 +45,7 @@ func New(o Options) http.Handler {
 	e.handshake = server.NewStreamableHTTPServer(
 		server.NewMCPServer("verax", o.Version, server.WithToolCapabilities(false)),
 		server.WithStateLess(true), server.WithDisableStreaming(true),
-		server.WithDisableLocalhostProtection(true), // checkHost also knows the public name
+		server.WithDisableLocalhostProtection(true), // knowsHost also knows the public name
 		server.WithStreamableHTTPLogger(slog.New(slog.DiscardHandler)))
 
 	router := chi.NewRouter()
