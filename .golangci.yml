@@ -44,7 +44,7 @@ linters:
     #   ledger/audit  ledger/reconcile
     #   ledger
     #   ledger/verify  ledger/passkey
-    #   ledger/record
+    #   ledger/record  ledger/internal/spread
     #   watcher
     #   checkpoint  policy
     #
@@ -98,7 +98,7 @@ linters:
           list-mode: lax
           files: ["${base-path}/ledger/verify/**", "${base-path}/ledger/passkey/**"]
           deny: [&ledger {pkg: verax/ledger, desc: *up}]
-          allow: [verax/ledger/verify, verax/ledger/passkey, verax/ledger/record]
+          allow: [verax/ledger/verify, verax/ledger/passkey, verax/ledger/record, verax/ledger/internal/spread]
         record-row:
           list-mode: lax
           files: ["${base-path}/ledger/record/**"]

@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -42,7 +43,7 @@ func (x *explainer) readHold() error {
 	if err != nil {
 		return err
 	}
-	line := verify.Pipeline[verify.Examined]{
+	line := spread.Pipeline[verify.Examined]{
 		Examine: func(e *verify.Examined) { *e = x.examiner.Examine(e.Stored) },
 		Fold:    func(e *verify.Examined) { x.tell(&s, e) },
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"verax/ledger/internal/spread"
 	"verax/ledger/record"
 	"verax/ledger/verify"
 )
@@ -91,7 +92,7 @@ func each[T any](a *audit, files []file, check verify.Name, examine func(line) (
 		result T
 		err    error
 	}
-	pipeline := verify.Pipeline[job]{
+	pipeline := spread.Pipeline[job]{
 		Examine: func(j *job) { j.result, j.err = examine(j.line) },
 		Fold: func(j *job) {
 			a.Entries++

@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"verax/checkpoint"
+	"verax/ledger/internal/spread"
 	"verax/ledger/passkey"
 	"verax/ledger/record"
 )
@@ -116,7 +117,7 @@ func Ledger(ctx context.Context, source Source, options Options) (*Report, error
 	found := newFindings()
 	keys := &trust{pins: options.Pins}
 	checks := newChecks(source, options, keys, found)
-	line := Pipeline[entry]{Fold: func(e *entry) {
+	line := spread.Pipeline[entry]{Fold: func(e *entry) {
 		found.show(e, checks)
 		options.Tell(found.report.Entries)
 	}}

@@ -122,7 +122,7 @@ func TestAReadErrorLeavesNothingVouchedFor(t *testing.T) {
 
 func TestProblemsAreBoundedAndInOrder(t *testing.T) {
 	h := newHistory(t)
-	for range 3 * maxChunkEntries {
+	for range 400 { // several of the pipeline's chunks
 		h.allow(func(d *record.Decision) { d.Nonce = strings.Repeat("n", 1000) })
 	}
 	report := h.verify()
@@ -141,29 +141,6 @@ func TestInterruptedGivesNoVerdict(t *testing.T) {
 	cancel()
 	if report, err := Ledger(ctx, newHistory(t).source(), Options{}); report != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %+v, %v", report, err)
-	}
-}
-
-func TestPipelineKeepsOrderAndBoundsWhatItHolds(t *testing.T) {
-	for _, size := range []int{1, maxPipelineBytes / 4} {
-		var folded int64
-		p := Pipeline[entry]{Examine: func(*entry) {}, Fold: func(e *entry) {
-			if e.Index != folded {
-				t.Fatalf("entry %d came as number %d", e.Index, folded)
-			}
-			folded++
-		}}
-		const total = 100_000
-		payload := make([]byte, size)
-		for i := range int64(total) {
-			p.Add(entry{Stored: record.Stored{Index: i, Arguments: payload}}, size)
-			if held := i + 1 - folded; held > total/2 || held*int64(size) > maxPipelineBytes+maxChunkBytes {
-				t.Fatalf("holding %d entries of %d bytes", held, size)
-			}
-		}
-		if p.Drain(); folded != total {
-			t.Errorf("folded %d of %d", folded, total)
-		}
 	}
 }
 

@@ -3,8 +3,6 @@ package spread
 
 import (
 	"iter"
-
-	"verax/ledger/verify"
 )
 
 // The first values are worked on one by one, so that a reader who wants few pays for no more.
@@ -20,7 +18,7 @@ func Over[In, Out any](values iter.Seq2[In, error], size func(In) int, work func
 	}
 	return func(yield func(Out, error) bool) {
 		more, count := true, 0
-		line := verify.Pipeline[job]{
+		line := Pipeline[job]{
 			Examine: func(j *job) {
 				if j.err == nil {
 					j.out, j.err = work(j.in)

@@ -51,3 +51,25 @@ func TestResultsComeInOrderUpToTheFirstError(t *testing.T) {
 		}
 	}
 }
+
+func TestPipelineKeepsOrderAndBoundsWhatItHolds(t *testing.T) {
+	for _, size := range []int{1, maxPipelineBytes / 4} {
+		folded := 0
+		p := Pipeline[int]{Examine: func(*int) {}, Fold: func(n *int) {
+			if *n != folded {
+				t.Fatalf("entry %d came as number %d", *n, folded)
+			}
+			folded++
+		}}
+		const total = 100_000
+		for n := range total {
+			p.Add(n, size)
+			if held := n + 1 - folded; held > total/2 || held*size > maxPipelineBytes+maxChunkBytes {
+				t.Fatalf("holding %d entries of %d bytes", held, size)
+			}
+		}
+		if p.Drain(); folded != total {
+			t.Errorf("folded %d of %d", folded, total)
+		}
+	}
+}
