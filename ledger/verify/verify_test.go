@@ -126,7 +126,7 @@ func TestProblemsAreBoundedAndInOrder(t *testing.T) {
 		h.allow(func(d *record.Decision) { d.Nonce = strings.Repeat("n", 1000) })
 	}
 	report := h.verify()
-	if len(report.Problems) != maxProblems || !strings.HasSuffix(report.check(RecordClaims).Detail, "(and 383 more)") {
+	if len(report.Problems) != maxProblems || !strings.HasSuffix(report.check(RecordClaims).Detail, "(and 399 more)") {
 		t.Fatalf("%+v", report)
 	}
 	for i, problem := range report.Problems {
