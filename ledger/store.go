@@ -99,7 +99,9 @@ func storeOptions(fs vfs.FS, f *fuse) *pebble.Options {
 		MemTableStopWritesThreshold: 2,
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       32,
-		CacheSize:                   24 << 20,
+		// Flushed entries overlap nothing, so only their number makes Pebble compact them.
+		L0CompactionFileThreshold: 16,
+		CacheSize:                 24 << 20,
 		EventListener: &pebble.EventListener{
 			BackgroundError: f.background,
 			// The read that met the damage returns it; the default here is Fatalf.
