@@ -121,6 +121,7 @@ func (o *observer) report(b *testing.B, bodies []*body) {
 		for _, event := range detail.Timeline {
 			if event.Change == fleet.Began && (event.Kind != fleet.Silent || event.AtMs < due.UnixMilli()) {
 				falseAlarms++
+				b.Logf("a false alarm, %d ms from the limit: %+v", event.AtMs-due.UnixMilli(), event)
 			}
 		}
 		if seen, ok := o.silentAt[body.origin]; body.stopsAfter > 0 && ok {
