@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	maxProofLines = 63
+	checkpointPath = "/add-checkpoint"
+	maxProofLines  = 63
 	// maxOfferBytes leaves room for the longest proof and for other witnesses' signatures.
 	maxOfferBytes = 128 << 10
 	plainText     = "text/plain; charset=utf-8"
@@ -29,7 +30,7 @@ const (
 func (t *Tower) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /heartbeat", call(checkpoint.MaxHeartbeatBytes, t.heartbeat))
-	mux.Handle("POST /add-checkpoint", call(maxOfferBytes, t.addCheckpoint))
+	mux.Handle("POST "+checkpointPath, call(maxOfferBytes, t.addCheckpoint))
 	mux.Handle("GET /{hash}/checkpoint", call(0, t.latestCheckpoint))
 	return mux
 }

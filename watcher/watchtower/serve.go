@@ -23,11 +23,18 @@ import (
 )
 
 // An open TLS connection costs tens of kilobytes, so a large fleet cannot keep one for each
-// body. Past keptConnections, a connection ends with its answer; past maxConnections, it waits.
+// body. Past keptConnections, a connection ends with its answer, unless that is to a checkpoint:
+// a heartbeat follows, and would cost a second handshake. Past crowdedConnections it ends in
+// any case, so that idle ones never take every place. Past maxConnections, it waits.
 const (
-	keptConnections = 2048
-	maxConnections  = 4096
+	keptConnections    = 2048
+	crowdedConnections = 3584
+	maxConnections     = 4096
 )
+
+func hangsUp(open int64, path string) bool {
+	return open > crowdedConnections || open > keptConnections && path != checkpointPath
+}
 
 // Options are the settings of Serve.
 type Options struct {
@@ -102,7 +109,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 	var open atomic.Int64
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if open.Load() > keptConnections {
+			if hangsUp(open.Load(), r.URL.Path) {
 				w.Header().Set("Connection", "close")
 			}
 			handler.ServeHTTP(w, r)
