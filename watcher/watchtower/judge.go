@@ -26,6 +26,8 @@ type reading struct {
 	watcher.Instant
 	// listeningSince is the first reading after this replica's latest start or stall.
 	listeningSince watcher.Steady
+	// lag is how far the clock may have run on while this reading was being synced.
+	lag time.Duration
 }
 
 // fresh asks both of the machine's clocks: the monotonic one can sleep with the machine.
@@ -95,11 +97,12 @@ func (t *Tower) tick(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, storePatience)
 	defer cancel()
+	asked := time.Now()
 	steady, err := t.store.Tick(ctx)
 	if err != nil {
 		return err
 	}
-	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady}
+	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady, min(time.Since(asked), moment)}
 	if last := t.hearing.last.Load(); last.fresh(next.Wall) {
 		next.listeningSince = last.listeningSince
 	}
@@ -107,10 +110,10 @@ func (t *Tower) tick(ctx context.Context) error {
 	return nil
 }
 
-// now spares the store a call for each beat.
+// now spares the store a call for each beat. It errs late, since an early stamp would shorten the limit.
 func (t *Tower) now(ctx context.Context) (watcher.Instant, error) {
 	if last, wall := t.hearing.last.Load(), time.Now(); last.fresh(wall) {
-		return watcher.Instant{Wall: wall, Steady: last.Steady + watcher.Steady(wall.Sub(last.Wall))}, nil
+		return watcher.Instant{Wall: wall, Steady: last.Steady + watcher.Steady(last.lag+wall.Sub(last.Wall))}, nil
 	}
 	return readClock(ctx, t.store)
 }

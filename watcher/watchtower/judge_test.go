@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -27,6 +28,8 @@ type flakyStore struct {
 	// slow is how long an update waits for its lock, and broken is what a tick fails with.
 	slow   time.Duration
 	broken error
+	// syncTakes is how long after reading the clock a tick returns.
+	syncTakes atomic.Int64
 }
 
 func (s *flakyStore) Update(_ context.Context, _ string, fn func(*fleet.Body) bool) error {
@@ -55,6 +58,7 @@ func (s *flakyStore) Bodies(ctx context.Context) ([]*fleet.Body, error) {
 }
 
 func (s *flakyStore) Tick(context.Context) (watcher.Steady, error) {
+	defer time.Sleep(time.Duration(s.syncTakes.Load()))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.broken != nil {
@@ -106,6 +110,17 @@ func judged(t *testing.T, test func(s *scene, bodies *flakyStore, stop func())) 
 
 func TestSilenceIsReportedAtItsLimit(t *testing.T) {
 	judged(t, func(s *scene, _ *flakyStore, _ func()) {
+		s.after(30*time.Second, fleet.Live)
+		s.after(time.Second/2, fleet.State(fleet.Silent))
+	})
+}
+
+func TestASlowSyncOfTheClockDoesNotShortenTheLimit(t *testing.T) {
+	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
+		bodies.syncTakes.Store(int64(700 * time.Millisecond))
+		time.Sleep(5 * time.Second)
+		s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
+		bodies.syncTakes.Store(0)
 		s.after(30*time.Second, fleet.Live)
 		s.after(time.Second/2, fleet.State(fleet.Silent))
 	})
