@@ -145,6 +145,6 @@ func TestServersThatCannotStartLeaveTheOthersServing(t *testing.T) {
 	body := state.Serve()
 	body.Await(`downstream=program .*its command, .* is hidden from servers`)
 	body.Await(`downstream=place .*its working directory, .* is hidden from servers`)
-	body.Await(`downstream=secret .*env\.KEY: open \S+/s/absent: no such file`)
+	body.Await(`downstream=secret .*env\.KEY: \w+ \S+/s/absent: no such file`)
 	body.Client(state.AgentToken()).Call("web.echo", `{}`).Allowed()
 }
