@@ -214,6 +214,27 @@ func TestAStalledWriteIsLoggedAndStopsTheClockWhileItLasts(t *testing.T) {
 	})
 }
 
+func TestAStoreThatComesAndGoesIsLoggedOnceAMinute(t *testing.T) {
+	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
+		var log strings.Builder
+		s.tower.log = slog.New(slog.NewTextHandler(&log, nil))
+		for range 20 { // of 5 s
+			bodies.slow = 2 * time.Second
+			time.Sleep(3 * time.Second)
+			s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
+			bodies.slow = 0
+			bodies.setFull(true)
+			beat := s.beat(s.key, 0)
+			s.post("/heartbeat", beat, http.StatusServiceUnavailable)
+			bodies.setFull(false)
+			s.post("/heartbeat", beat, http.StatusOK)
+		}
+		if text := log.String(); strings.Count(text, "stalled") != 2 || strings.Count(text, "could not be stored") != 2 {
+			s.Errorf("in 100 s it logged:\n%s", text)
+		}
+	})
+}
+
 func TestAWrongClockIsNamedOnBothSides(t *testing.T) {
 	for off, want := range map[time.Duration]string{-time.Hour: "clock is 1h0m0s behind", time.Hour: "clock is 1h0m0s ahead"} {
 		for _, wait := range []time.Duration{0, time.Minute} { // before and after it is found silent

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"verax/checkpoint"
@@ -29,6 +30,8 @@ type Tower struct {
 	rules    fleet.Rules
 	log      *slog.Logger
 	hearing  hearing
+	// An overloaded store comes and goes with each request.
+	stalls, failures sparseLog
 	// broken takes the failure that ends Watch.
 	broken chan error
 	// early asks for a tick of the watch clock before it is due.
@@ -83,7 +86,7 @@ func (t *Tower) update(ctx context.Context, seen *fleet.Body, fn func(*fleet.Bod
 	})
 	done()
 	if err != nil {
-		if t.hearing.failed.Swap(new(time.Now())) == nil {
+		if t.hearing.failed.Swap(new(time.Now())) == nil && t.failures.due() {
 			t.log.Error("a body's request could not be stored", "error", err)
 		}
 		t.noteBroken(err)
@@ -100,7 +103,7 @@ func (t *Tower) noteStall() (done func()) {
 	stalled := make(chan *time.Time, 1)
 	timer := time.AfterFunc(moment, func() {
 		at := new(time.Now())
-		if t.hearing.failed.CompareAndSwap(nil, at) {
+		if t.hearing.failed.CompareAndSwap(nil, at) && t.stalls.due() {
 			t.log.Warn("the store has stalled on a body's request", "over", moment)
 		}
 		stalled <- at
@@ -110,6 +113,14 @@ func (t *Tower) noteStall() (done func()) {
 			t.hearing.failed.CompareAndSwap(<-stalled, nil)
 		}
 	}
+}
+
+// A sparseLog lets one line through in a minute.
+type sparseLog struct{ last atomic.Pointer[time.Time] }
+
+func (l *sparseLog) due() bool {
+	last := l.last.Load()
+	return (last == nil || time.Since(*last) >= time.Minute) && l.last.CompareAndSwap(last, new(time.Now()))
 }
 
 // noteBroken ends Watch if only a restart mends err.
