@@ -58,9 +58,9 @@ fuzz:
 		done; \
 	done
 
-# Takes about eight minutes, on a machine that does nothing else.
+# Takes about ten minutes, on a machine that does nothing else.
 bench:
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./cmd/bench
+	go test -run '^$$' -bench . -skip Fleet -benchtime 1x -timeout 30m ./cmd/bench
 
 # The race detector needs a C compiler.
 race:

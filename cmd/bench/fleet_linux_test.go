@@ -2,6 +2,7 @@ package bench
 
 import (
 	"crypto/x509"
+	"flag"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -20,8 +21,9 @@ import (
 	"verax/watcher/watchtower/status"
 )
 
+var fleetSize = flag.Int("bodies", 10_000, "how many bodies BenchmarkFleet simulates")
+
 const (
-	fleetSize  = 10_000
 	period     = 10 * time.Second
 	maxSilence = 20 * time.Second
 	runFor     = 55 * time.Second
@@ -39,7 +41,7 @@ func BenchmarkFleet(b *testing.B) {
 	roots.AppendCertsFromPEM([]byte(rig.ReadFile(b, tower.TLS.Cert)))
 	pushURL, history := tower.Watcher().URL, newHistory(b, int64(runFor/period+1)*entriesPerBeat)
 	var roster strings.Builder
-	bodies := make([]*body, fleetSize)
+	bodies := make([]*body, *fleetSize)
 	for i := range bodies {
 		bodies[i] = newBody(pushURL, roots, history)
 		if i%stopEvery == 0 {
@@ -58,7 +60,9 @@ func BenchmarkFleet(b *testing.B) {
 	start := time.Now()
 	var pushing errgroup.Group
 	for i, body := range bodies {
-		pushing.Go(func() error { return body.run(start.Add(period*time.Duration(i)/fleetSize), start.Add(runFor)) })
+		pushing.Go(func() error {
+			return body.run(start.Add(period*time.Duration(i)/time.Duration(len(bodies))), start.Add(runFor))
+		})
 	}
 	seen := watch(b, tower.StatusURL(""), start.Add(runFor))
 	check(b, pushing.Wait())
@@ -111,17 +115,18 @@ func (o *observer) report(b *testing.B, bodies []*body) {
 		b.ReportMetric(took[len(took)-1].Seconds()*1000, what+"-worst-ms")
 	}
 	var worst time.Duration
-	var falseAlarms, missed, failures float64
+	var falseAlarms, missed, failures int
 	for _, body := range bodies {
-		failures += float64(body.failures)
+		failures += body.failures
 		due := body.lastBeat.Add(maxSilence)
 		// A timeline also shows an alarm that came and went between two looks.
 		var detail status.Detail
 		check(b, json.Unmarshal(o.get(b, "body", "/api/body?origin="+url.QueryEscape(body.origin)), &detail))
 		for _, event := range detail.Timeline {
 			if event.Change == fleet.Began && (event.Kind != fleet.Silent || event.AtMs < due.UnixMilli()) {
-				falseAlarms++
-				b.Logf("a false alarm, %d ms from the limit: %+v", event.AtMs-due.UnixMilli(), event)
+				if falseAlarms++; falseAlarms == 1 {
+					b.Logf("a false alarm, %d ms from the limit: %+v", event.AtMs-due.UnixMilli(), event)
+				}
 			}
 		}
 		if seen, ok := o.silentAt[body.origin]; body.stopsAfter > 0 && ok {
@@ -130,8 +135,9 @@ func (o *observer) report(b *testing.B, bodies []*body) {
 			missed++
 		}
 	}
-	b.ReportMetric(failures, "failed-pushes")
-	b.ReportMetric(missed, "missed-silences")
-	b.ReportMetric(falseAlarms, "false-alarms")
+	if failures+missed+falseAlarms > 0 {
+		b.Fatalf("%d pushes failed, %d silences were missed, and %d alarms were false; if the cores were full, try fewer -bodies",
+			failures, missed, falseAlarms)
+	}
 	b.ReportMetric(worst.Seconds(), "worst-delay-s")
 }
