@@ -32,10 +32,6 @@ const (
 	maxConnections     = 4096
 )
 
-func hangsUp(open int64, path string) bool {
-	return open > crowdedConnections || open > keptConnections && path != checkpointPath
-}
-
 // Options are the settings of Serve.
 type Options struct {
 	Dir      Dir
@@ -109,7 +105,7 @@ func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler,
 	var open atomic.Int64
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if hangsUp(open.Load(), r.URL.Path) {
+			if n := open.Load(); n > crowdedConnections || n > keptConnections && r.URL.Path != checkpointPath {
 				w.Header().Set("Connection", "close")
 			}
 			handler.ServeHTTP(w, r)
