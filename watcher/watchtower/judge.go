@@ -9,6 +9,7 @@ import (
 
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
+	"verax/watcher/watchtower/store"
 )
 
 const (
@@ -24,10 +25,10 @@ const (
 // A reading is the watch clock as this replica last ticked it.
 type reading struct {
 	watcher.Instant
-	// listeningSince is the first reading after this replica's latest start or stall.
+	// listeningSince is the end of this replica's latest start or stall.
 	listeningSince watcher.Steady
 	// lag is how far the clock may have run on while this reading was being synced.
-	lag time.Duration
+	lag watcher.Steady
 }
 
 // fresh asks both of the machine's clocks: the monotonic one can sleep with the machine.
@@ -102,7 +103,8 @@ func (t *Tower) tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady, min(time.Since(asked), moment)}
+	lag := watcher.Steady(min(time.Since(asked), moment))
+	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady + lag, lag}
 	if last := t.hearing.last.Load(); last.fresh(next.Wall) {
 		next.listeningSince = last.listeningSince
 	}
@@ -113,9 +115,11 @@ func (t *Tower) tick(ctx context.Context) error {
 // now spares the store a call for each beat. It errs late, since an early stamp would shorten the limit.
 func (t *Tower) now(ctx context.Context) (watcher.Instant, error) {
 	if last, wall := t.hearing.last.Load(), time.Now(); last.fresh(wall) {
-		return watcher.Instant{Wall: wall, Steady: last.Steady + watcher.Steady(last.lag+wall.Sub(last.Wall))}, nil
+		return watcher.Instant{Wall: wall, Steady: last.Steady + last.lag + watcher.Steady(wall.Sub(last.Wall))}, nil
 	}
-	return readClock(ctx, t.store)
+	stored, err := readClock(ctx, t.store)
+	stored.Steady += watcher.Steady(store.ClockLag)
+	return stored, err
 }
 
 // overdue gives bodies one whole limit to reconnect after a start or a stall. That grace adds no

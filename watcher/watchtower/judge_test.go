@@ -28,7 +28,7 @@ type flakyStore struct {
 	// slow is how long an update waits for its lock, and broken is what a tick fails with.
 	slow   time.Duration
 	broken error
-	// syncTakes is how long after reading the clock a tick returns.
+	// syncTakes is how long after reading the time a tick takes effect.
 	syncTakes atomic.Int64
 }
 
@@ -58,14 +58,15 @@ func (s *flakyStore) Bodies(ctx context.Context) ([]*fleet.Body, error) {
 }
 
 func (s *flakyStore) Tick(context.Context) (watcher.Steady, error) {
-	defer time.Sleep(time.Duration(s.syncTakes.Load()))
+	now := time.Now()
+	time.Sleep(time.Duration(s.syncTakes.Load()))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.broken != nil {
 		return 0, s.broken
 	}
-	s.clock += watcher.Steady(min(time.Since(s.tickedAt), time.Second))
-	s.tickedAt = time.Now()
+	s.clock += watcher.Steady(min(now.Sub(s.tickedAt), time.Second))
+	s.tickedAt = now
 	return s.clock, nil
 }
 
@@ -116,12 +117,41 @@ func TestSilenceIsReportedAtItsLimit(t *testing.T) {
 }
 
 func TestASlowSyncOfTheClockDoesNotShortenTheLimit(t *testing.T) {
+	for _, sync := range []time.Duration{300, 700, 900, 1500, 4500} {
+		for beatAt := 5 * time.Second; beatAt < 10*time.Second; beatAt += 370 * time.Millisecond {
+			judged(t, func(s *scene, bodies *flakyStore, _ func()) {
+				s.Logf("syncs take %d ms until a beat at %s", sync, beatAt)
+				bodies.syncTakes.Store(int64(sync * time.Millisecond))
+				time.Sleep(beatAt)
+				s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
+				bodies.syncTakes.Store(0)
+				s.after(30*time.Second, fleet.Live)
+				s.after(sync*time.Millisecond+store.ClockLag+time.Second/2, fleet.State(fleet.Silent))
+			})
+		}
+	}
+}
+
+func TestAStalledReplicaDoesNotShortenTheLimit(t *testing.T) {
 	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
 		bodies.syncTakes.Store(int64(700 * time.Millisecond))
 		time.Sleep(5 * time.Second)
+		s.tower = New(bodies, s.tower.cosigner, s.tower.rules, s.tower.log) // it hears, while the first one judges
 		s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
 		bodies.syncTakes.Store(0)
 		s.after(30*time.Second, fleet.Live)
+		s.after(store.ClockLag+time.Second/2, fleet.State(fleet.Silent))
+	})
+}
+
+func TestASlowSyncOfTheClockDoesNotShortenTheTimeToReconnect(t *testing.T) {
+	judged(t, func(s *scene, bodies *flakyStore, stop func()) {
+		time.Sleep(25 * time.Second)
+		stop()
+		bodies.syncTakes.Store(int64(3 * time.Second))
+		s.start()
+		bodies.syncTakes.Store(0)
+		s.after(33*time.Second, fleet.Live)
 		s.after(time.Second/2, fleet.State(fleet.Silent))
 	})
 }

@@ -17,6 +17,8 @@ const (
 	format = "1"
 	// maxTick is the furthest that one tick moves the watch clock.
 	maxTick = time.Second
+	// ClockLag is the most by which Clock trails: the step of a tick that is being synced, and that of the next.
+	ClockLag = 2 * maxTick
 	// TurnLength is how long a turn outlasts the last TakeTurn of the replica that has it.
 	TurnLength = 5 * time.Second
 )
