@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,10 +55,17 @@ func (g *gateway) run(b *testing.B, l load) run {
 	return r
 }
 
-// verify wants every answered call in the ledger, with its row.
+// verify wants every answered call in the ledger, with a row that says it went well.
 func (g *gateway) verify(b *testing.B) {
 	if report := g.Verify(); int64(report.Decisions) != g.calls || int64(report.Effects) != g.calls {
 		b.Fatalf("%d calls were answered, and the ledger has %d decisions and %d rows", g.calls, report.Decisions, report.Effects)
+	}
+	g.checkOutcomes(b)
+}
+
+func (g *gateway) checkOutcomes(b *testing.B) {
+	if ok := strings.Count(g.Run("log", "--outcome", "ok").Expect(0).Stdout, " up.echo"); int64(ok) != g.calls {
+		b.Fatalf("%d calls were answered, and %d ended ok in the ledger", g.calls, ok)
 	}
 }
 
@@ -161,23 +169,37 @@ func BenchmarkCallsWhileWatched(b *testing.B) {
 	tower.Enroll(watched.State)
 	tower.Serve()
 	watched.SetWatchers(tower.Watcher())
+	watched.Set("VERAX_HEARTBEAT_EVERY_MS", "1000") // so that every turn has beats, and pushes
 	watched.serve()
 	watched.Witness()
 	watched.Watchdog()
 	inTurn(b, map[string]func(watched, alone run) float64{
 		"cpu-ratio":  func(watched, alone run) float64 { return float64(watched.cpu) / float64(alone.cpu) },
 		"rate-ratio": throughput["ratio"],
-	}, func() run {
-		defer watched.AwaitCosigned() // or the witness would take its time from the other side
-		return watched.run(b, watched.load(64, smallBytes))
-	}, func() run { return alone.run(b, alone.load(64, smallBytes)) })
+	}, func() run { return watched.runWatched(b) }, func() run { return alone.run(b, alone.load(64, smallBytes)) })
 	watched.verify(b)
+	alone.verify(b)
+}
+
+// runWatched counts the body's CPU until all three watchers have caught up.
+func (g *gateway) runWatched(b *testing.B) run {
+	l := g.load(64, smallBytes)
+	began, cpu := time.Now(), cpuOf(b, l.pid)
+	r := g.run(b, l)
+	entries := g.Status().Entries
+	rig.WaitFor(b, "the watchdog", func() bool { return g.Beat().WatchdogSeenAtMs > began.UnixMilli() })
+	rig.WaitFor(b, "the witness and the watchtower", func() bool {
+		by := g.Status().Cosigned
+		return len(by) == 2 && min(by[0].Entries, by[1].Entries) >= entries
+	})
+	r.cpu = (cpuOf(b, l.pid) - cpu) / time.Duration(r.calls)
+	return r
 }
 
 func BenchmarkCallsUnderManyRules(b *testing.B) {
 	const rules, tenants = 1000, 1000
 	upstream, _ := startEcho(b)
-	small, large := newGateway(b, upstream).serve(), newGateway(b, upstream)
+	small, large := newGateway(b, rig.Downstream{URL: startRole(b, "echo-one").url}).serve(), newGateway(b, upstream)
 	all := make([]string, rules)
 	for i := range all {
 		all[i] = conditional(i)
@@ -190,4 +212,5 @@ func BenchmarkCallsUnderManyRules(b *testing.B) {
 	}
 	inTurn(b, throughput, func() run { return large.run(b, many) }, func() run { return small.run(b, small.load(64, smallBytes)) })
 	large.verify(b)
+	small.verify(b)
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -42,7 +43,7 @@ var vocabulary = sync.OnceValue(func() (words []string) {
 	return words
 })
 
-// A load is calls in a closed loop. Every answer is checked for its id and its text.
+// A load is calls in a closed loop. Every byte of every answer is checked.
 type load struct {
 	server
 	connections int
@@ -113,22 +114,19 @@ func (l load) runWhile(b *testing.B, more func(calls int64) bool) run {
 type caller struct {
 	load
 	*wire
-	request, wanted []byte
+	request []byte
 }
 
 func (c *caller) call(head string, n int64) (time.Duration, error) {
-	id := strconv.AppendInt(append(c.wanted[:0], `"id":`...), n, 10)
-	c.wanted = id
-	r := append(append(append(c.request[:0], `{"jsonrpc":"2.0",`...), id...), `,"method":"tools/call","params":{"name":"up_echo`...)
-	r = append(strconv.AppendInt(r, n%int64(max(c.tools, 1)), 10), `","arguments":{"text":`...)
-	text, opening := corpus()[rand.IntN(len(corpus())-c.bytes):][:c.bytes], `"text":"`
-	echoed := text
+	text := corpus()[rand.IntN(len(corpus())-c.bytes):][:c.bytes]
+	members := [][]byte{[]byte(`{"content":[{"type":"text","text":"`), text, []byte(`"}]`)}
 	if c.result != "" {
-		// A gateway may add members at the end.
-		text, echoed, opening = []byte(c.result), bytes.TrimSuffix(largeResults[c.result](), []byte("}")), `"result":`
+		text, members = []byte(c.result), [][]byte{bytes.TrimSuffix(largeResults[c.result](), []byte("}"))}
 	}
-	r = append(append(append(r, '"'), text...), `"}}}`...)
-	c.request = r
+	envelope := strconv.AppendInt(append(c.request[:0], `{"jsonrpc":"2.0","id":`...), n, 10)
+	r := append(envelope, `,"method":"tools/call","params":{"name":"up_echo`...) //nolint:gocritic // the answer begins as the request does
+	r = append(strconv.AppendInt(r, n%int64(max(c.tools, 1)), 10), `","arguments":{"text":"`...)
+	c.request = append(append(r, text...), `"}}}`...)
 
 	began := time.Now()
 	if err := c.write(head, c.request); err != nil {
@@ -136,11 +134,31 @@ func (c *caller) call(head string, n int64) (time.Duration, error) {
 	}
 	ok, answer, err := c.read()
 	took := time.Since(began)
-	_, result, _ := bytes.Cut(answer, []byte(opening))
-	if err == nil && (!ok || !bytes.Equal(between(answer, `"id":`, ",}"), id[len(`"id":`):]) || !bytes.HasPrefix(result, echoed)) {
+	if err == nil && (!ok || !c.isEnd(after(after(answer, envelope, []byte(`,"result":`)), members...))) {
 		err = fmt.Errorf("call %d got a wrong answer: %.300s", n, answer)
 	}
 	return took, err
+}
+
+// after gives what follows those pieces, or nil if text begins in another way.
+func after(text []byte, pieces ...[]byte) []byte {
+	for _, piece := range pieces {
+		if !bytes.HasPrefix(text, piece) {
+			return nil
+		}
+		text = text[len(piece):]
+	}
+	return text
+}
+
+// isEnd checks what follows a result's own members. Only a body, which takes a token, adds a ref.
+func (l *load) isEnd(rest []byte) bool {
+	if l.tokens == nil {
+		return string(rest) == "}}"
+	}
+	ref, closed := bytes.CutSuffix(after(rest, []byte(`,"_meta":{"verax/ref":"`)), []byte(`"}}}`))
+	_, err := uuid.ParseBytes(ref)
+	return closed && err == nil
 }
 
 func median[T cmp.Ordered](values []T) T {

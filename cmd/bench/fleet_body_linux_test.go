@@ -49,6 +49,8 @@ type body struct {
 	client      *http.Client
 	history     history
 	cosigned    int64
+	// checkpoint is the last that was cosigned, with the watchtower's answer.
+	checkpoint []byte
 	// stopsAfter is the number of beats after which it falls silent, or zero.
 	stopsAfter int64
 	// lastBeat is when it began to send its last heartbeat.
@@ -106,7 +108,7 @@ func (s *body) prove(size int64, note []byte) int {
 	}
 	code, text := s.post("/add-checkpoint", "text/plain; charset=utf-8", fmt.Appendf(request, "\n%s", note))
 	if code == http.StatusOK {
-		s.cosigned = size
+		s.cosigned, s.checkpoint = size, append(note, text...)
 	} else if held, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && held != s.cosigned {
 		s.cosigned = held
 		return s.prove(size, note)

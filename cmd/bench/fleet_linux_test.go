@@ -71,6 +71,13 @@ func BenchmarkFleet(b *testing.B) {
 	tower.Stop()
 	b.ReportMetric((serve.ProcessState.UserTime()+serve.ProcessState.SystemTime()).Seconds()/time.Since(start).Seconds(), "cores")
 	b.ReportMetric(0, "ns/op")
+
+	key, err := checkpoint.ParseVerifierKey(tower.Watcher().Key)
+	check(b, err)
+	for _, body := range bodies {
+		_, err := checkpoint.OpenCosignature(body.checkpoint, key.Key)
+		check(b, err)
+	}
 }
 
 // An observer is what someone who polls the status listener has seen.
@@ -105,6 +112,9 @@ func (o *observer) get(b *testing.B, what, path string) []byte {
 	start := time.Now()
 	text := rig.Fetch(b, o.url+path)
 	o.took[what] = append(o.took[what], time.Since(start))
+	if !strings.Contains(text, "verax/") {
+		b.Fatalf("%s names no body: %.300s", path, text)
+	}
 	return []byte(text)
 }
 

@@ -28,8 +28,14 @@ func BenchmarkAMillionCalls(b *testing.B) {
 	g.calls = 1 + g.load(64, smallBytes).runWhile(b, func(calls int64) bool { return calls < million }).calls
 	b.ReportMetric(float64(bytesBelow(b, g.Path("ledger")))/float64(g.calls), "disk-B/call")
 
-	for _, command := range [][]string{{"explain", first}, {"pending"}, {"status"}, {"log", "--last", "100"}} {
-		b.ReportMetric(medianTime(func() { g.Run(command[0], command[1:]...).Expect(0) }), command[0]+"-ms")
+	for want, command := range map[string][]string{
+		"up.echo0": {"explain", first}, "No call": {"pending"}, "running": {"status"}, " ok ": {"log", "--last", "100"},
+	} {
+		b.ReportMetric(medianTime(func() {
+			if output := g.Run(command[0], command[1:]...).Expect(0).Stdout; !strings.Contains(output, want) {
+				b.Fatalf("%s: want %q in %.1000s", command[0], want, output)
+			}
+		}), command[0]+"-ms")
 	}
 	starts := make([]time.Duration, turns)
 	for i := range starts {
@@ -46,7 +52,9 @@ func BenchmarkAMillionCalls(b *testing.B) {
 	empty := newGateway(b, upstream).serve()
 	inTurn(b, map[string]func(full, empty run) float64{"rate-ratio": throughput["ratio"]},
 		func() run { return g.run(b, g.load(64, smallBytes)) }, func() run { return empty.run(b, empty.load(64, smallBytes)) })
+	empty.verify(b)
 	g.timeVerify(b)
+	g.checkOutcomes(b)
 }
 
 func (g *gateway) timeVerify(b *testing.B) {

@@ -40,6 +40,9 @@ func play(args []string) bool {
 	switch args[2] {
 	case "echo":
 		err = listenAs(serveEcho)
+	case "echo-one":
+		echoTools = 1
+		err = listenAs(serveEcho)
 	case "echo-stdio":
 		err = echoLines(os.Stdin, os.Stdout)
 	case "proxy":
@@ -147,7 +150,7 @@ func serveOnSlowDisk(envFile string) error {
 // The echo server and the driver parse as little as they can. Whatever they cost is
 // added to both sides of a ratio, and would flatter it.
 
-const echoTools = 500
+var echoTools = 500
 
 // between gives what follows the first key in message, up to one of the ending bytes.
 func between(message []byte, key, endings string) []byte {

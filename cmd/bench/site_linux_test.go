@@ -2,6 +2,7 @@ package bench
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"crypto/x509"
 	"fmt"
 	"io"
@@ -211,7 +212,7 @@ func (s *site) makeHolds() {
 // watch starts a watchtower, which has heard from one of its bodies.
 func (s *site) watch() {
 	s.tower = rig.NewWatchtower(s.b)
-	s.words["tower"] = s.tower.Dir
+	s.words["tower"], s.words["pushes"], s.words["statuses"] = s.tower.Dir, s.tower.Watcher().URL, s.tower.StatusURL("")
 	s.writeRoster()
 	s.tower.Operate("enroll", "--file", s.words["roster"]).Expect(0)
 	s.tower.Serve()
@@ -235,7 +236,7 @@ func (s *site) enrollOne() *body {
 	one := newBody(s.tower.Watcher().URL, x509.NewCertPool(), newHistory(s.b, entriesPerBeat))
 	s.tower.Operate("enroll", checkpoint.VerifierKey{Name: one.origin, Key: one.key.Public()}.String()).Expect(0)
 	check(s.b, one.push(1))
-	s.words["watched"] = one.origin
+	s.words["watched"], s.words["watchedHash"] = one.origin, fmt.Sprintf("%x", sha256.Sum256([]byte(one.origin)))
 	return one
 }
 

@@ -108,6 +108,10 @@ var tasks = []task{
 	{"tower-head", program("verax-watchtower head $tower $watched", 0), "$watched\n100\n", nil},
 	{"tower-report", program("verax-watchtower report $tower $watched", 0), "$watched", nil},
 	{"tower-report-check", program("verax-watchtower report --check $report --key $tower/watchtower.vkey", 0), "$watched", nil},
+	{"tower-checkpoint", fetch("$pushes/$watchedHash/checkpoint"), "$watched\n100\n", nil},
+	{"tower-body-page", fetch("$statuses/body?origin=$watched"), "$watched", nil},
+	{"tower-api-body", fetch("$statuses/api/body?origin=$watched"), "$watched", nil},
+	{"tower-api-report", fetch("$statuses/api/report?origin=$watched"), "$watched", nil},
 	{"tower-mute", program("verax-watchtower mute $tower $watched --for 1h", 0), "muted until", nil},
 	{"tower-ack", program("verax-watchtower ack $tower $watched", 0), "acknowledged", (*site).forkOne},
 	{"tower-retire", program("verax-watchtower retire $tower $watched", 0), "retired", func(s *site) { s.enrollOne() }},
@@ -178,6 +182,13 @@ func catchUp(b *testing.B, s *site) (string, time.Duration) {
 	took := time.Since(began)
 	witness.Stop()
 	return witness.Stdout(), took
+}
+
+func fetch(url string) action {
+	return func(b *testing.B, s *site) (string, time.Duration) {
+		began := time.Now()
+		return rig.Fetch(b, s.expand(url)), time.Since(began)
+	}
 }
 
 func asAgent(s *site) *rig.Client { return s.agent }
