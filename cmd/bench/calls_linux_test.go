@@ -187,10 +187,9 @@ func (g *gateway) runWatched(b *testing.B) run {
 	began, cpu := time.Now(), cpuOf(b, l.pid)
 	r := g.run(b, l)
 	entries := g.Status().Entries
-	rig.WaitFor(b, "the watchdog", func() bool { return g.Beat().WatchdogSeenAtMs > began.UnixMilli() })
-	rig.WaitFor(b, "the witness and the watchtower", func() bool {
-		by := g.Status().Cosigned
-		return len(by) == 2 && min(by[0].Entries, by[1].Entries) >= entries
+	rig.WaitFor(b, "the three watchers", func() bool {
+		beat, by := g.AwaitBeat(), g.Status().Cosigned // once a beat, since asking costs the body CPU
+		return beat.WatchdogSeenAtMs > began.UnixMilli() && len(by) == 2 && min(by[0].Entries, by[1].Entries) >= entries
 	})
 	r.cpu = (cpuOf(b, l.pid) - cpu) / time.Duration(r.calls)
 	return r
