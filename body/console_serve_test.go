@@ -2,6 +2,7 @@ package body
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"log/slog"
@@ -13,8 +14,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/body/auth"
 	"verax/body/config"

@@ -5,11 +5,11 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/mod/sumdb/note"
 
 	"verax/checkpoint/must"

@@ -2,9 +2,8 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Readable is a JSON file that repeats a payload beside its envelope, for people

@@ -3,9 +3,9 @@ package ledger
 import (
 	"fmt"
 	"time"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )
@@ -140,7 +139,7 @@ func (d *Decision) appendTo(tx *Tx) (Receipt, error) {
 	}
 	stored := record.Stored{Signed: tx.sequencer.signers.Decision.Seal(payload), Context: context, Arguments: d.Arguments}
 	entry := appended{Stored: stored, ref: ref, verdict: d.Verdict}
-	if d.Context.Hold != uuid.Nil {
+	if d.Context.Hold != uuid.Nil() {
 		entry.mentions = []uuid.UUID{d.Context.Hold}
 	}
 	receipt := tx.add(entry)

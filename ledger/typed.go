@@ -1,9 +1,8 @@
 package ledger
 
 import (
+	"encoding/json/v2"
 	"fmt"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Getter reads state: a Tx or a View.

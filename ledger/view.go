@@ -6,8 +6,8 @@ import (
 	"iter"
 	"math"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"

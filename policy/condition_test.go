@@ -1,11 +1,10 @@
 package policy_test
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/policy"
 )

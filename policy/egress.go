@@ -1,14 +1,14 @@
 package policy
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/types"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // egressArguments reads a rule's egress key. It returns nil for a rule that checks none.

@@ -1,9 +1,8 @@
 package policy_test
 
 import (
+	"encoding/json/v2"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/policy"
 )

@@ -6,6 +6,7 @@ package policy
 
 import (
 	"bytes"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,7 +14,6 @@ import (
 	"time"
 
 	"cel.dev/cel-go/cel"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/policy/userfile"
 )

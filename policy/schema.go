@@ -1,13 +1,12 @@
 package policy
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Schema holds the keys that a tool's input schema lists. It checks no values.

@@ -2,12 +2,11 @@ package auth
 
 import (
 	"cmp"
+	"encoding/json/v2"
 	"errors"
 	"regexp"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 )
 
 func (jwt *compactJWT) id(jti string) string {

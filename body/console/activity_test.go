@@ -13,9 +13,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/google/uuid"
 
 	"verax/body/operator"
 	"verax/ledger"
@@ -219,7 +219,7 @@ func TestStoryGoesFromRuleToWitness(t *testing.T) {
 
 	call.approval = record.Sum(nil)
 	p.shows(p.page("call/"+p.add(1, call).Ref.String(), http.StatusOK), "does not bear this record out", "not one of its hold")
-	for _, ref := range []string{uuid.NewString(), "nonsense"} {
+	for _, ref := range []string{uuid.New().String(), "nonsense"} {
 		p.shows(p.page("call/"+ref, http.StatusNotFound), "no decision has the ref")
 	}
 }

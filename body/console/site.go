@@ -2,13 +2,13 @@ package console
 
 import (
 	_ "embed"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"io"
 	"net"
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/go-webauthn/webauthn/protocol"
 	"github.com/go-webauthn/webauthn/webauthn"
 

@@ -4,8 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/audit"
 )

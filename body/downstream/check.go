@@ -1,12 +1,11 @@
 package downstream
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/policy/userfile"
 )

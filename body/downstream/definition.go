@@ -1,9 +1,8 @@
 package downstream
 
 import (
+	"encoding/json/jsontext"
 	"slices"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/ledger/record"
 )

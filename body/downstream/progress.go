@@ -2,8 +2,7 @@ package downstream
 
 import (
 	"context"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 
 	"verax/policy/rawjson"
 )

@@ -2,13 +2,12 @@ package downstream
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Anything shorter, such as "Bearer" or "true", is too common to hide.

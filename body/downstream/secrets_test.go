@@ -1,13 +1,12 @@
 package downstream
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"net/http"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 func TestAQuotedHeaderIsMasked(t *testing.T) {

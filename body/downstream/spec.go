@@ -3,6 +3,7 @@ package downstream
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"maps"
 	"net/http"
 	"net/url"
@@ -12,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/net/http/httpguts"
 
 	"verax/body/downstream/confine"

@@ -1,13 +1,12 @@
 package downstream
 
 import (
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/body/config"
 )

@@ -2,13 +2,13 @@ package endpoint
 
 import (
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"verax/body/gate"

@@ -1,13 +1,13 @@
 package endpoint
 
 import (
+	"encoding/json/jsontext"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"verax/policy/rawjson"

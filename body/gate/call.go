@@ -3,8 +3,7 @@ package gate
 import (
 	"context"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/auth"
 	"verax/ledger"

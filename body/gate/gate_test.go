@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/google/uuid"
 
 	"verax/ledger"
 	"verax/ledger/record"
@@ -252,7 +252,7 @@ func TestHoldsAreFoundAndCountedAsTheyAreListed(t *testing.T) {
 		if b.check(errors.Join(err, listErr)); waiting != wantWaiting || approved != wantApproved || len(listed) != len(want) {
 			t.Errorf("%d waiting, %d approved, %d listed", waiting, approved, len(listed))
 		}
-		for _, ref := range append(refs, uuid.Nil) {
+		for _, ref := range append(refs, uuid.Nil()) {
 			if h, err := OpenHold(b.ledger.View(), ref, b.now()); err != nil || (h != nil) != slices.Contains(want, ref) {
 				t.Errorf("%s gives %+v, %v", ref, h, err)
 			}

@@ -5,8 +5,7 @@ import (
 	"context"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger"
 	"verax/ledger/record"

@@ -7,8 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger"
 	"verax/ledger/passkey"

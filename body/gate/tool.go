@@ -2,8 +2,7 @@ package gate
 
 import (
 	"context"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/auth"
 	"verax/ledger"

@@ -2,15 +2,14 @@ package operator
 
 import (
 	"crypto/rand"
+	"encoding/json/v2"
 	"errors"
 	"log/slog"
 	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/auth"
 	"verax/body/config"
@@ -80,7 +79,7 @@ func TestAPasskeyFromInvitationToExcerpt(t *testing.T) {
 	must.Succeed(t, err)
 	pins, _, err := passkey.ParseCredentials(file)
 	must.Succeed(t, err)
-	for _, ref := range []uuid.UUID{uuid.Nil, held.Ref} {
+	for _, ref := range []uuid.UUID{uuid.Nil(), held.Ref} {
 		out := filepath.Join(t.TempDir(), "bundle")
 		_, err := audit.Export(ctx, dir, audit.Order{Out: out, Ref: ref})
 		must.Succeed(t, err)

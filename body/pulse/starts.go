@@ -2,10 +2,9 @@ package pulse
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/body/config"
 	"verax/checkpoint/durable"

@@ -4,8 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger"
 	"verax/ledger/record"

@@ -2,8 +2,7 @@ package tools
 
 import (
 	"errors"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/auth"
 	"verax/body/gate"
@@ -30,7 +29,7 @@ func (a explainArguments) ref() uuid.UUID {
 	if ref, err := uuid.Parse(a.Ref); err == nil {
 		return ref
 	}
-	return uuid.Nil
+	return uuid.Nil()
 }
 
 func (e explainer) tool() Tool {

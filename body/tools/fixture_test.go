@@ -1,14 +1,13 @@
 package tools
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"log/slog"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/body/auth"
 	"verax/body/gate"

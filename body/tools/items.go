@@ -1,11 +1,10 @@
 package tools
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/ledger"
 	"verax/ledger/record"

@@ -3,13 +3,12 @@ package tools
 import (
 	"cmp"
 	"context"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/ledger"
 	"verax/ledger/record"

@@ -2,9 +2,8 @@ package tools
 
 import (
 	"cmp"
+	"encoding/json/jsontext"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/body/auth"
 	"verax/body/gate"

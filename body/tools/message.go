@@ -1,12 +1,11 @@
 package tools
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"strings"
 	"unicode"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/auth"
 	"verax/body/gate"
@@ -44,7 +43,7 @@ func (m Mailbox) sendTool() Tool {
 }
 
 func (m Mailbox) vetSend(caller *auth.Caller, args sendArguments) verdict {
-	message, err := m.encode(args, uuid.Max) // as long as it will be under its own ref
+	message, err := m.encode(args, uuid.Max()) // as long as it will be under its own ref
 	if err != nil {
 		return decided(err)
 	}

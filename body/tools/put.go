@@ -1,10 +1,9 @@
 package tools
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/body/auth"
 	"verax/body/gate"

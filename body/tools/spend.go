@@ -1,7 +1,7 @@
 package tools
 
 import (
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/gate"
 	"verax/ledger/record"

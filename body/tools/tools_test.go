@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"math"
 	"regexp"
@@ -10,9 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint/must"
 	"verax/ledger/record"
@@ -88,7 +87,7 @@ func TestOnlyTheLedgerTellsAForeignNameFromAnUnknownOne(t *testing.T) {
 	varying := regexp.MustCompile(`[0-9a-f-]{36,64}|"entry":\d+`)
 	for tool, arguments := range map[string][2]string{
 		"memory.get":    {`{"id":"his"}`, `{"id":"not"}`},
-		"audit.explain": {`{"ref":"` + bobs.Ref.String() + `"}`, `{"ref":"` + uuid.NewString() + `"}`},
+		"audit.explain": {`{"ref":"` + bobs.Ref.String() + `"}`, `{"ref":"` + uuid.New().String() + `"}`},
 	} {
 		var seen []string
 		for i, reason := range []string{"tenant-mismatch", "not-found"} {

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"maps"
 	"net/http"
@@ -11,8 +12,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

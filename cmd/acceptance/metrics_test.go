@@ -2,14 +2,13 @@ package acceptance
 
 import (
 	"context"
+	"encoding/json/jsontext"
 	"errors"
 	"net/http"
 	"os"
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/cmd/internal/rig"
 )

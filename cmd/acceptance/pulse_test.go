@@ -1,12 +1,11 @@
 package acceptance
 
 import (
+	"encoding/json/v2"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

@@ -1,13 +1,12 @@
 package acceptance
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

@@ -1,6 +1,7 @@
 package acceptance
 
 import (
+	"encoding/json/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/joho/godotenv"
 
 	"verax/checkpoint/must"

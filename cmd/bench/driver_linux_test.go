@@ -15,8 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -157,7 +157,7 @@ func (l *load) isEnd(rest []byte) bool {
 		return string(rest) == "}}"
 	}
 	ref, closed := bytes.CutSuffix(after(rest, []byte(`,"_meta":{"verax/ref":"`)), []byte(`"}}}`))
-	_, err := uuid.ParseBytes(ref)
+	_, err := uuid.Parse(string(ref))
 	return closed && err == nil
 }
 

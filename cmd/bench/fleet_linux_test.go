@@ -2,6 +2,7 @@ package bench
 
 import (
 	"crypto/x509"
+	"encoding/json/v2"
 	"flag"
 	"fmt"
 	"net/url"
@@ -12,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"verax/checkpoint"

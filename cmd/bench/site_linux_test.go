@@ -15,8 +15,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/body/config"
 	"verax/body/operator"

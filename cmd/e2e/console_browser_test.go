@@ -4,14 +4,13 @@ package e2e
 
 import (
 	"bufio"
+	"encoding/json/v2"
 	"flag"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

@@ -3,14 +3,13 @@
 package e2e
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

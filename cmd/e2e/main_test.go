@@ -6,12 +6,11 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 	"verax/cmd/internal/rig"

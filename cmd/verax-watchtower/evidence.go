@@ -1,11 +1,11 @@
 package main
 
 import (
+	"encoding/json/jsontext"
 	"fmt"
 	"io"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"verax/checkpoint"

@@ -1,11 +1,10 @@
 package main
 
 import (
+	"encoding/json/v2"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint/must"
 	"verax/ledger"
@@ -25,7 +24,7 @@ func TestExplainReadsARefusalFromTheFiles(t *testing.T) {
 	}{
 		{[]string{call.Ref}, 0, `tool       x\n\x1b[2J`},
 		{[]string{call.Ref, "--json"}, 0, `"arguments":{"path":"/etc/shadow"}`},
-		{[]string{uuid.NewString()}, 1, "no decision has the ref"},
+		{[]string{uuid.New().String()}, 1, "no decision has the ref"},
 		{[]string{"nonsense"}, 1, "no decision has the ref"},
 	} {
 		if code, out := runVerax(append([]string{"explain", dir}, c.args...)...); code != c.code || !strings.Contains(out, c.want) {

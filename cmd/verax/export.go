@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"verax/body/config"
@@ -37,7 +37,7 @@ key, token or state, and no arguments unless they are asked for.`,
 			case len(refs) == 1:
 				// An empty or zero ref must not pass for none, which exports every call.
 				var err error
-				if order.Ref, err = uuid.Parse(strings.TrimSpace(refs[0])); err != nil || order.Ref == uuid.Nil {
+				if order.Ref, err = uuid.Parse(strings.TrimSpace(refs[0])); err != nil || order.Ref == uuid.Nil() {
 					return unknownRef(refs[0])
 				}
 			}

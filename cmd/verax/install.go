@@ -17,7 +17,7 @@ import (
 
 // A deployment is what install and uninstall report.
 type deployment struct {
-	deploy.Plan `json:",inline"`
+	deploy.Plan
 
 	Applied     bool   `json:"applied"`
 	Error       string `json:"error,omitempty"`

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
 	"verax/body/config"
@@ -61,18 +61,23 @@ func onlyDir(args []string) (dir, rest string, err error) { return optionalArg(a
 // dirAndRef reads [DIR] [REF]. A lone argument is a ref if it looks like one.
 func dirAndRef(args []string) (dir, ref string, err error) {
 	switch {
-	case len(args) == 2 && uuid.Validate(args[1]) != nil:
+	case len(args) == 2 && !isRef(args[1]):
 		return "", "", fmt.Errorf(`%.80q is not a ref; "verax pending" lists them`, args[1])
 	case len(args) == 2:
 		return args[0], args[1], nil
 	case len(args) == 0:
 		return "", "", nil
-	case uuid.Validate(args[0]) == nil:
+	case isRef(args[0]):
 		return "", args[0], nil
 	case !isDir(args[0]):
 		return "", "", fmt.Errorf(`%.200q is neither a directory nor a ref; "verax pending" lists the refs`, args[0])
 	}
 	return args[0], "", nil
+}
+
+func isRef(text string) bool {
+	_, err := uuid.Parse(text)
+	return err == nil
 }
 
 func isDir(path string) bool {

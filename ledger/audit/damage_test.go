@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/google/uuid"
 
 	"verax/checkpoint"
 	"verax/checkpoint/must"
@@ -36,7 +36,7 @@ func TestExportRefusesDamagedInputs(t *testing.T) {
 			defer closer.Close()
 			return db.Set(key, bytes.Replace(value, []byte(old), []byte("1"+old[1:]), 1), pebble.Sync)
 		})
-		for _, ref := range []uuid.UUID{uuid.Nil, call} {
+		for _, ref := range []uuid.UUID{uuid.Nil(), call} {
 			out := t.TempDir()
 			_, err := Export(t.Context(), site.Dir, Order{Out: filepath.Join(out, "bundle"), Ref: ref, WithArguments: true})
 			if left, _ := os.ReadDir(out); err == nil || !strings.Contains(err.Error(), want) || len(left) > 0 {

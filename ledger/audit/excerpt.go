@@ -5,8 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint"
 	"verax/ledger/record"
@@ -73,7 +72,7 @@ func (s selection) takeCall(ref uuid.UUID) error {
 		return err
 	}
 	hold, err := s.takeDecision(ref)
-	if err != nil || hold == uuid.Nil {
+	if err != nil || hold == uuid.Nil() {
 		return err
 	}
 	if _, err := s.takeDecision(hold); err != nil {

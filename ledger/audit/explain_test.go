@@ -6,8 +6,7 @@ import (
 	"iter"
 	"slices"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint/must"
 	"verax/ledger"

@@ -1,8 +1,8 @@
 package audit
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/google/uuid"
+	"encoding/json/jsontext"
+	"uuid"
 
 	"verax/ledger/record"
 	"verax/ledger/verify"

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
@@ -64,7 +64,7 @@ func Export(ctx context.Context, path string, order Order) (*Exported, error) {
 	if err := e.chooseHead(source); err != nil {
 		return nil, err
 	}
-	if order.Ref == uuid.Nil {
+	if order.Ref == uuid.Nil() {
 		e.Entries = e.whole(ctx)
 	} else if err := e.excerpt(source.view); err != nil {
 		return nil, err

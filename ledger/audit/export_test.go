@@ -8,8 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint"
 	"verax/checkpoint/must"
@@ -56,7 +55,7 @@ func witnessed(t *testing.T) (site ledger.Site, call uuid.UUID, early []byte) {
 
 func TestAnyChangeToABundleFails(t *testing.T) {
 	site, call, _ := witnessed(t)
-	for name, ref := range map[string]uuid.UUID{"whole": uuid.Nil, "excerpt": call} {
+	for name, ref := range map[string]uuid.UUID{"whole": uuid.Nil(), "excerpt": call} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir := exported(t, site.Dir, Order{Ref: ref, WithArguments: true})

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/ledger"

@@ -2,8 +2,7 @@ package audit
 
 import (
 	"fmt"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )

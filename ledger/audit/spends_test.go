@@ -3,8 +3,7 @@ package audit
 import (
 	"fmt"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint/must"
 	"verax/ledger"

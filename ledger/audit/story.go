@@ -3,8 +3,7 @@ package audit
 import (
 	"errors"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/internal/spread"
 	"verax/ledger/record"
@@ -29,7 +28,7 @@ func (x *explainer) readHold() error {
 	} else if x.Context != nil {
 		s.Ref = x.Context.Hold
 	}
-	if s.Ref == uuid.Nil {
+	if s.Ref == uuid.Nil() {
 		return nil
 	}
 	position, err := locate(x.view, s.Ref)

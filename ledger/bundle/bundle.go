@@ -9,13 +9,12 @@ package bundle
 import (
 	"bytes"
 	"encoding/hex"
+	"encoding/json/v2"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )
@@ -53,7 +52,7 @@ type Manifest struct {
 }
 
 // IsExcerpt reports whether the bundle is of one call.
-func (m Manifest) IsExcerpt() bool { return m.Ref != uuid.Nil }
+func (m Manifest) IsExcerpt() bool { return m.Ref != uuid.Nil() }
 
 // files names all that a bundle with this manifest has.
 func (m Manifest) files() []string {

@@ -7,8 +7,8 @@ import (
 	"iter"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/ledger/record"
@@ -98,7 +98,7 @@ func (v *View) add(p piece) (err error) {
 		if !bytes.Contains(p.Context, []byte(`"hold":`)) { // a context has one spelling
 			break
 		}
-		if context, err := record.ParseContext(p.Context); err == nil && context.Hold != uuid.Nil {
+		if context, err := record.ParseContext(p.Context); err == nil && context.Hold != uuid.Nil() {
 			v.mentions[context.Hold] = append(v.mentions[context.Hold], index)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/google/uuid"
 
 	"verax/checkpoint/durable"
 	"verax/ledger/internal/spread"

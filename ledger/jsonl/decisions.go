@@ -2,11 +2,10 @@ package jsonl
 
 import (
 	"encoding/hex"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/ledger/record"
 	"verax/ledger/verify"

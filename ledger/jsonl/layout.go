@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,8 +9,6 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/policy/userfile"
 )

@@ -1,10 +1,9 @@
 package jsonl
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/ledger/passkey"
 	"verax/ledger/record"

@@ -8,12 +8,12 @@ package passkey
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"math/big"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-webauthn/webauthn/protocol/webauthncose"
 
 	"verax/ledger/record"

@@ -4,8 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/statement"
 )
@@ -20,7 +19,7 @@ func claimOf(row *statement.Row) uuid.UUID {
 	if found := taggedRef.FindStringSubmatch(strings.ToLower(row.Ref + " " + row.Description)); found != nil {
 		return uuid.MustParse(strings.ReplaceAll(found[1], "-", ""))
 	}
-	return uuid.Nil
+	return uuid.Nil()
 }
 
 // settleClaims gives each spend the nearest charge that has its ref and its amount.
@@ -32,7 +31,7 @@ func settleClaims(charges []*charge, spends []*spend) {
 	}
 	for _, c := range charges {
 		ref := claimOf(c.Row)
-		if ref == uuid.Nil {
+		if ref == uuid.Nil() {
 			continue
 		}
 		s := byRef[ref]

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/audit"
 	"verax/ledger/record"
@@ -75,7 +74,7 @@ func TestGhostsNameTheDifference(t *testing.T) {
 		{rows{charged(tag, 1250, 20*day, true), charged(tag, 1250, 9*day, true)}, 1, "another charge has already matched it"},
 		{rows{charged(tag, 1249, 0, true)}, 0, "0.01 USD less than authorized"},
 		{rows{euros}, 0, "authorized in another currency, as 12.50 USD"},
-		{rows{charged("ACME verax:"+uuid.Max.String(), 1250, 0, true)}, 0, "no spend that ran has the ref " + uuid.Max.String()},
+		{rows{charged("ACME verax:"+uuid.Max().String(), 1250, 0, true)}, 0, "no spend that ran has the ref " + uuid.Max().String()},
 	} {
 		r := Match([]audit.Spend{s}, &statement.Statement{Rows: c.rows}, threeDays)
 		if len(r.Matched) != c.matched || len(r.Ghost) != 1 || r.Ghost[0].Why != c.why {

@@ -3,12 +3,11 @@ package record
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"hash"
 	"sync"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/policy/rawjson"
 )

@@ -2,9 +2,8 @@ package record
 
 import (
 	"bytes"
-
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
+	"encoding/json/v2"
+	"uuid"
 )
 
 // A Context lies beside a decision, whose inputsHash binds it: who called, and

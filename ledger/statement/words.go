@@ -2,11 +2,11 @@ package statement
 
 import (
 	_ "embed" // for the vocabulary
+	"encoding/json/v2"
 	"strings"
 	"sync"
 	"unicode"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/text/unicode/norm"
 )
 

@@ -3,8 +3,7 @@ package verify
 import (
 	"errors"
 	"fmt"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )
@@ -79,7 +78,7 @@ func (c *approvals) seeDefer(e *entry) error {
 
 func (c *approvals) seeAllow(e *entry) error {
 	d, x := e.Decision, e.context
-	if x.Hold == uuid.Nil {
+	if x.Hold == uuid.Nil() {
 		switch {
 		case d.Reason == reasonApproved || x.Approval != record.Hash{}:
 			return errors.New("it claims an approval, and names no hold")

@@ -2,8 +2,8 @@ package verify
 
 import (
 	"errors"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
@@ -37,7 +37,7 @@ func (e *entry) action() record.Action {
 
 func (e *entry) problem(check Name, format string, args ...any) Problem {
 	ref := ""
-	if e.ref != uuid.Nil {
+	if e.ref != uuid.Nil() {
 		ref = e.ref.String()
 	}
 	return newProblem(check, e.Index, ref, format, args...)
@@ -105,7 +105,7 @@ func (x *Examiner) checkSignature(e *entry) {
 // checkClaims applies what this format asks of a decision beyond the Decision Record's own rules.
 func checkClaims(e *entry) {
 	d := e.Decision
-	if ref, err := uuid.Parse(d.Ref); err == nil && ref != uuid.Nil && ref.String() == d.Ref {
+	if ref, err := uuid.Parse(d.Ref); err == nil && ref != uuid.Nil() && ref.String() == d.Ref {
 		e.ref = ref
 	} else {
 		e.fail(RecordClaims, "its ref, %.80q, is not a lowercase UUID", d.Ref)

@@ -2,8 +2,8 @@ package verify
 
 import (
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
@@ -71,7 +71,7 @@ func (h *history) allowWith(arguments string, edits ...func(*record.Decision)) r
 }
 
 func (h *history) decide(tool, arguments string, c record.Context, edits ...func(*record.Decision)) record.Row {
-	hashes, ref := must.Get(record.ParseArguments([]byte(arguments))).Hashes(tool), uuid.NewString()
+	hashes, ref := must.Get(record.ParseArguments([]byte(arguments))).Hashes(tool), uuid.New().String()
 	if c.ArgumentsHash = record.Sum([]byte(arguments)); !c.ArgumentsKept {
 		arguments = ""
 	}

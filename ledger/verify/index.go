@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )
@@ -12,7 +12,7 @@ type Finder func(ref uuid.UUID) (position record.Position, found bool, err error
 // checkDecision checks that the index leads to a decision from its ref. That also shows
 // that no two decisions share a ref, without remembering any.
 func (find Finder) checkDecision(e *entry) {
-	if find == nil || e.ref == uuid.Nil {
+	if find == nil || e.ref == uuid.Nil() {
 		return
 	}
 	if problem, wrong := find.check(e.Index, e.ref, func(p record.Position) bool {

@@ -3,8 +3,7 @@ package verify
 import (
 	"cmp"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/ledger/record"
 )

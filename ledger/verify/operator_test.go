@@ -5,8 +5,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint"
 	"verax/checkpoint/must"
@@ -50,7 +49,7 @@ func (p *payment) approved() { p.hold(); p.approve() }
 func (p *payment) run()      { p.decide(record.Allow, reasonApproved) }
 
 func (p *payment) halt() int64 {
-	p.control(&record.Halt{Order: uuid.NewString()})
+	p.control(&record.Halt{Order: uuid.New().String()})
 	return p.next.Index - 1
 }
 
@@ -105,7 +104,7 @@ func TestTheLastEntryDefiesTheOperator(t *testing.T) {
 		{Control, "revoked in entry 2", func(p *payment) { p.revoke("t"); p.hold() }},
 		{Control, "revoked in entry 4", func(p *payment) { p.approved(); p.revoke("u"); p.context.TokenID = "u"; p.run() }},
 		{Control, "cannot be read", func(p *payment) { halt := signedHalt(); halt.Signed[len(halt.Signed)-1]++; p.control(halt) }},
-		{Control, "not the one", func(p *payment) { halt := signedHalt(); halt.Order = uuid.NewString(); p.control(halt) }},
+		{Control, "not the one", func(p *payment) { halt := signedHalt(); halt.Order = uuid.New().String(); p.control(halt) }},
 		{Control, "no signature", func(p *payment) {
 			order := pause.NewOrder(time.UnixMilli(1), "")
 			p.control(&record.Halt{Order: order.ID.String(), Signed: must.Get(order.Plain())})

@@ -2,11 +2,10 @@ package verify
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/ledger/passkey"
 	"verax/ledger/record"

@@ -6,8 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint/must"
 	"verax/ledger/passkey"
@@ -89,7 +88,7 @@ func TestTheLastEntryMisusesAPasskey(t *testing.T) {
 		"no assertion":      {"has no assertion", func(c ceremony) { c.hold(); c.approveWith(nil) }},
 		"other name":        {"by and via", func(c ceremony) { s := c.signHold(); c.control(&record.Approve{Held: c.held, Passkey: s}) }},
 		"plain approval":    {"demands a passkey", func(c ceremony) { c.approved(); c.runUnderDemand() }},
-		"no approval":       {"demands a passkey", func(c ceremony) { c.tool, c.context.Spend, c.context.Hold = "t", nil, uuid.Nil; c.runUnderDemand() }},
+		"no approval":       {"demands a passkey", func(c ceremony) { c.tool, c.context.Spend, c.context.Hold = "t", nil, uuid.Nil(); c.runUnderDemand() }},
 	} {
 		c := newCeremony(t)
 		test.write(c)

@@ -10,8 +10,7 @@ import (
 	"context"
 	"errors"
 	"iter"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"verax/checkpoint"
 	"verax/ledger/internal/spread"

@@ -1,6 +1,6 @@
 package rawjson
 
-import "github.com/go-json-experiment/json/jsontext"
+import "encoding/json/jsontext"
 
 // An Object is an object being written: its opening brace and its members so far.
 type Object []byte

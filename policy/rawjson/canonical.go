@@ -3,11 +3,10 @@ package rawjson
 import (
 	"bytes"
 	"cmp"
+	"encoding/json/jsontext"
 	"hash"
 	"math"
 	"strconv"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Canonical gives the RFC 8785 form, which rounds numbers to doubles.

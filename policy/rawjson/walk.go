@@ -2,8 +2,7 @@ package rawjson
 
 import (
 	"bytes"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"encoding/json/jsontext"
 )
 
 // A Walker cuts well-formed JSON into its parts. Of other text it makes nonsense, but it always ends.

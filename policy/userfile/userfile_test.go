@@ -1,11 +1,10 @@
 package userfile_test
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/policy/userfile"
 )

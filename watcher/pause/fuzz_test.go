@@ -2,12 +2,11 @@ package pause
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"os"
 	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
 	"verax/checkpoint/must"

@@ -6,6 +6,7 @@ package pause
 
 import (
 	"bytes"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,10 +14,9 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+	"uuid"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/go-json-experiment/json"
-	"github.com/google/uuid"
 
 	"verax/checkpoint"
 	"verax/checkpoint/durable"
@@ -60,7 +60,7 @@ func Parse(raw []byte) (o Order, err error) {
 	if notSigned == nil {
 		payload = envelope.Payload
 	}
-	if err := json.Unmarshal(payload, &o, json.RejectUnknownMembers(true)); err != nil || o.ID == uuid.Nil {
+	if err := json.Unmarshal(payload, &o, json.RejectUnknownMembers(true)); err != nil || o.ID == uuid.Nil() {
 		return Order{}, errors.New("it is not an order")
 	}
 	if notSigned == nil {

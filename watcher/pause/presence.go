@@ -1,11 +1,11 @@
 package pause
 
 import (
+	"encoding/json/v2"
 	"path/filepath"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
 	"verax/checkpoint/durable"

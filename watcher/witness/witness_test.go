@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/mod/sumdb/tlog"
 
 	"verax/checkpoint"
@@ -48,7 +48,7 @@ func (h *history) control(action record.Action) {
 }
 
 func (h *history) allow() record.Row {
-	ref, hash := must.Get(uuid.NewV7()), record.Sum(nil)
+	ref, hash := uuid.NewV7(), record.Sum(nil)
 	signed := h.Decision.Seal(must.Get((&record.Decision{
 		Decider: record.Decider, Tool: "t", RequestHash: hash, PolicyHash: hash, InputsHash: hash, Verdict: record.Allow,
 		Reason: "test", Ref: ref.String(), EffectHash: hash, AtMs: 1, Nonce: ref.String(), EffectClass: "t",

@@ -1,11 +1,10 @@
 package pin
 
 import (
+	"encoding/json/jsontext"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/body/downstream"
 	"verax/ledger/record"

@@ -1,12 +1,12 @@
 package cli
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 )
 

@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"io"
 	"os"
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/term"
 
 	"verax/policy/visible"

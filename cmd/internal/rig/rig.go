@@ -14,6 +14,7 @@
 package rig
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"io/fs"
 	"os"
@@ -25,8 +26,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 )

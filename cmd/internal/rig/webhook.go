@@ -1,13 +1,12 @@
 package rig
 
 import (
+	"encoding/json/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
 	"sync"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 )
 
 // A Notice is the event in a report that a watchtower posts to its webhook.

@@ -2,13 +2,12 @@ package alert
 
 import (
 	"context"
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"hash/maphash"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 const (

@@ -3,6 +3,7 @@
 package alert
 
 import (
+	"encoding/json/v2"
 	"net"
 	"net/http"
 	"os"
@@ -11,8 +12,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint/must"
 )

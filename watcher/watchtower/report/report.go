@@ -3,13 +3,12 @@
 package report
 
 import (
+	"encoding/json/jsontext"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"verax/checkpoint"
 	"verax/watcher/watchtower/fleet"

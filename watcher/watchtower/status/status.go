@@ -11,6 +11,7 @@
 package status
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"log/slog"
 	"net"
@@ -20,8 +21,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/checkpoint"
 	"verax/watcher/style"

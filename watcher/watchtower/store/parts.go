@@ -1,12 +1,11 @@
 package store
 
 import (
+	"encoding/json/v2"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-
-	"github.com/go-json-experiment/json"
 
 	"verax/watcher/watchtower/fleet"
 )
