@@ -75,12 +75,12 @@ lint: bin/golangci-lint
 
 e2e: cmd/e2e/testdata/node_modules/.package-lock.json bin/litewitness
 	.ci/install-packages
-	PATH="$(CURDIR)/bin:$$PATH" .ci/with-node .ci/with-postgres go test -tags e2e -count=1 -timeout 30m ./cmd/e2e ./watcher/watchtower ./watcher/watchtower/alert ./watcher/watchtower/store
+	PATH="$(CURDIR)/bin:$$PATH" .ci/with-postgres go test -tags e2e -count=1 -timeout 30m ./cmd/e2e ./watcher/watchtower ./watcher/watchtower/alert ./watcher/watchtower/store
 
 # Linux only. A run under five minutes does not judge memory.
 SOAK ?= 10m
 soak: cmd/e2e/testdata/node_modules/.package-lock.json
-	.ci/with-node go test -tags e2e -count=1 -timeout 0 -v ./cmd/e2e -run '^TestSoak$$' -soak $(SOAK)
+	go test -tags e2e -count=1 -timeout 0 -v ./cmd/e2e -run '^TestSoak$$' -soak $(SOAK)
 
 # The stock witness, and witnessctl beside it.
 bin/litewitness: .ci/litewitness/go.mod .ci/litewitness/go.sum
@@ -92,4 +92,4 @@ bin/golangci-lint: .ci/lint/go.mod .ci/lint/go.sum
 	@touch $@
 
 cmd/e2e/testdata/node_modules/.package-lock.json: cmd/e2e/testdata/package.json cmd/e2e/testdata/package-lock.json
-	.ci/with-node npm ci --prefix cmd/e2e/testdata --ignore-scripts
+	npm ci --engine-strict --prefix cmd/e2e/testdata --ignore-scripts
