@@ -37,7 +37,7 @@ func powerCuts(disk *vfs.MemFS, run func(vfs.FS)) (cuts []*vfs.MemFS) {
 func TestRecoverySurvivesAPowerLossAtEachWrite(t *testing.T) {
 	keys := record.Keys{Record: checkpoint.GenerateKey(), Effect: checkpoint.GenerateKey(), Checkpoint: checkpoint.GenerateKey()}
 	on := func(files vfs.FS) ledger.Options {
-		return ledger.Options{Site: ledger.Site{FS: files, Dir: "s"}, Keys: keys}
+		return ledger.Options{FS: files, Dir: "s", Keys: keys}
 	}
 	disk := vfs.NewCrashableMem()
 	must.Succeed(t, ledger.Create(on(disk), "old"))

@@ -114,7 +114,7 @@ func cosignatureLine(c Cosignature) string {
 
 // The readable part of the file may be laid out anew, but it can show only what was signed.
 func FuzzHeartbeat(f *testing.F) {
-	beat := &Heartbeat{Head: Head{Origin: "o", Size: 3}, Sequence: 1, Halt: &Halt{By: "b"}, Maintenance: &Window{}, Orders: []string{"x"}}
+	beat := &Heartbeat{Origin: "o", Size: 3, Sequence: 1, Halt: &Halt{By: "b"}, Maintenance: &Window{}, Orders: []string{"x"}}
 	payload := must.Get(json.Marshal(beat))
 	f.Add(payload, payload)
 	f.Fuzz(func(t *testing.T, shown, payload []byte) {

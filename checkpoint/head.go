@@ -20,7 +20,7 @@ type Head struct {
 
 // text gives the three lines that are signed.
 func (h Head) text() string {
-	return torchwood.Checkpoint{Origin: h.Origin, Tree: tlog.Tree{N: h.Size, Hash: h.Root}}.String()
+	return torchwood.Checkpoint{Origin: h.Origin, N: h.Size, Hash: h.Root}.String()
 }
 
 // Sign gives the checkpoint for h: a note signed under the name of its origin.

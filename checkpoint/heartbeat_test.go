@@ -10,7 +10,7 @@ import (
 
 func TestHeartbeatShowsOnlyWhatWasSigned(t *testing.T) {
 	key := GenerateKey()
-	beat := &Heartbeat{Head: Head{Origin: "verax/test", Size: 3}, Sequence: 7, AtMs: 1000, Halt: &Halt{Reason: "why"}, Orders: []string{"id"}}
+	beat := &Heartbeat{Origin: "verax/test", Size: 3, Sequence: 7, AtMs: 1000, Halt: &Halt{Reason: "why"}, Orders: []string{"id"}}
 	file := must.Get(beat.Sign(key))
 	if got, err := OpenHeartbeat(file, key.Public()); err != nil || !reflect.DeepEqual(got, beat) {
 		t.Fatalf("opened %+v, %v", got, err)

@@ -44,7 +44,7 @@ func salvageStore(from, scratch Site) (*salvage, error) {
 		return nil, err
 	}
 	slices.Sort(names)
-	s := &salvage{reader: reader{fuse: newFuse()}}
+	s := &salvage{fuse: newFuse()}
 	options := storeOptions(scratch.FS, s.fuse)
 	options.ErrorIfNotExists, options.DisableWAL = false, true
 	if s.db, err = s.fuse.open(scratch.Dir, options); err != nil {

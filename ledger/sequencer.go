@@ -97,7 +97,7 @@ func (s *sequencer) commit(batch []*update) []*update {
 	// from outside is then at least as new as every request in its commit.
 	batch = s.gather(batch)
 	for waiting := batch; len(waiting) > 0; {
-		tx := &Tx{sequencer: s, now: s.Now(), mark: mark{chain: s.chain}}
+		tx := &Tx{sequencer: s, now: s.Now(), chain: s.chain}
 		ran := 0
 		for ; ran < len(waiting) && tx.bytes < maxBatchBytes; ran++ {
 			s.apply(tx, waiting[ran])

@@ -65,7 +65,7 @@ func (s *Snapshot) open() error {
 		s.files.close()
 		return err
 	}
-	s.View = &View{reader: reader{db: db, fuse: fuse}}
+	s.View = &View{db: db, fuse: fuse}
 	view, err := newView(s.reader)
 	if err = errors.Join(err, s.files.logsStayed()); err != nil {
 		s.Close()

@@ -198,7 +198,7 @@ func (tx *Tx) sealRows() {
 		effects.Rows[i] = row.signedAt(tx.now)
 	}
 	signed := tx.sequencer.signers.Effects.Seal(effects.Payload())
-	tx.add(appended{Stored: record.Stored{Signed: signed}, closes: tx.rows})
+	tx.add(appended{Signed: signed, closes: tx.rows})
 	tx.rows = nil
 }
 

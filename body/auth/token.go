@@ -44,7 +44,8 @@ func split(token string) (*compactJWT, error) {
 			return nil, errors.New("the token is not unpadded base64url; check that it was copied whole, with nothing around it")
 		}
 	}
-	jwt := &compactJWT{signedPart: token[:strings.LastIndexByte(token, '.')], payload: parts[1], signature: parts[2]}
+	signedPart, _, _ := strings.CutLast(token, ".")
+	jwt := &compactJWT{signedPart: signedPart, payload: parts[1], signature: parts[2]}
 	if json.Unmarshal(parts[0], &jwt.header) != nil {
 		return nil, errors.New("the token's header is not a valid JOSE header")
 	}

@@ -83,7 +83,7 @@ func TestMistakes(t *testing.T) {
 
 func TestEveryProblemIsNamedAtOnce(t *testing.T) {
 	_, err := Load([]string{"VERAX_BIND=x"}, "")
-	for _, want := range strings.Fields("_BIND _ISSUER _AUDIENCE _JWKS_URL _STATE_DIR _POLICY_FILE --local --env-file") {
+	for want := range strings.FieldsSeq("_BIND _ISSUER _AUDIENCE _JWKS_URL _STATE_DIR _POLICY_FILE --local --env-file") {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q is not in: %v", want, err)
 		}

@@ -42,7 +42,7 @@ type pastCall struct {
 }
 
 func newPast(t testing.TB) *past {
-	options := ledger.Options{Site: ledger.Site{FS: vfs.NewMem(), Dir: "/"}, Keys: record.GenerateKeys()}
+	options := ledger.Options{FS: vfs.NewMem(), Dir: "/", Keys: record.GenerateKeys()}
 	return openPast(t, options)
 }
 
@@ -210,7 +210,7 @@ func TestStoryGoesFromRuleToWitness(t *testing.T) {
 	p := newPast(t)
 	call := pastCall{caller: "a", tool: "fs.write", verdict: record.Defer, arguments: `"path":"notes"`}
 	held := p.add(1, call)
-	approval := p.write(ledger.Control{By: record.Body(), Action: &record.Approve{Held: record.Held{Hold: held.Ref, HoldHash: held.Hash}}})
+	approval := p.write(ledger.Control{By: record.Body(), Action: &record.Approve{Hold: held.Ref, HoldHash: held.Hash}})
 	call.verdict, call.outcome, call.hold, call.approval = record.Allow, record.OK, held.Ref, approval.Hash
 	allowed := p.add(1, call)
 	p.shows(p.page("call/"+allowed.Ref.String(), http.StatusOK), "files", "be used.", "Held for an operator", "call/"+held.Ref.String(),

@@ -19,7 +19,7 @@ func (c stalledClient) Write(data []byte) (int, error) {
 
 func TestSlowClientLosesOnlyOldProgress(t *testing.T) {
 	client := stalledClient{httptest.NewRecorder(), make(chan struct{})}
-	r := &relay{x: &exchange{w: client, message: message{progressToken: []byte(`"mine"`)}}}
+	r := &relay{x: &exchange{w: client, progressToken: []byte(`"mine"`)}}
 	for i := range 1000 {
 		r.hear(fmt.Appendf(nil, `{"progressToken":7,"progress":%d}`, i))
 	}

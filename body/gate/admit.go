@@ -118,7 +118,7 @@ func (g *Gate) allow(tx *ledger.Tx, r *request, round *round, counts []ledger.St
 		g.holds.move(tx, r.hold, spent)
 	}
 	g.claimRef(tx, r, receipt)
-	return admission{Answer: Answer{Ref: receipt.Ref, Verdict: record.Allow}, permit: &Permit{receipt, r, round, g.halts.Load()}}, nil
+	return admission{Ref: receipt.Ref, Verdict: record.Allow, permit: &Permit{receipt, r, round, g.halts.Load()}}, nil
 }
 
 func (g *Gate) deny(tx *ledger.Tx, r *request, refusal *Refusal) (admission, error) {
@@ -132,7 +132,7 @@ func (g *Gate) deny(tx *ledger.Tx, r *request, refusal *Refusal) (admission, err
 	if refusal.Reason == ReasonRejected || refusal.Reason == ReasonExpired {
 		g.holds.forget(tx, r.hold) // the caller has been told, and may ask anew
 	}
-	return admission{Answer: Answer{Ref: receipt.Ref, Verdict: record.Deny, Refusal: *refusal}}, nil
+	return admission{Ref: receipt.Ref, Verdict: record.Deny, Refusal: *refusal}, nil
 }
 
 // store is for the gate's own state, which always marshals.

@@ -75,7 +75,7 @@ func (b *bench) parse(rules string) *policy.Policy {
 func (b *bench) now() time.Time { return time.UnixMilli(b.clock.Load()) }
 
 func (b *bench) ledgerOptions() ledger.Options {
-	return ledger.Options{Site: ledger.Site{FS: b.disk, Dir: "/"}, Keys: b.keys, Now: b.now}
+	return ledger.Options{FS: b.disk, Dir: "/", Keys: b.keys, Now: b.now}
 }
 
 func (b *bench) start() {

@@ -60,7 +60,7 @@ func (g *Gate) checkHoldsInputs(tx *ledger.Tx, h *hold) error {
 func (r *request) deferred() admission {
 	why := "This call waits for an operator's approval and has not run. Send the same call again later: once it is approved, that runs it."
 	return admission{
-		Answer:  Answer{Ref: r.hold.Defer.Ref, Verdict: record.Defer, Refusal: *refuse(policy.ReasonApprovalRequired, why)},
+		Ref: r.hold.Defer.Ref, Verdict: record.Defer, Refusal: *refuse(policy.ReasonApprovalRequired, why),
 		changed: r.hold.changed,
 	}
 }

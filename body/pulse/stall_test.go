@@ -44,7 +44,7 @@ func TestAStalledDiskStopsThePulseAndTheNextCallIsHalted(t *testing.T) {
 		return nil
 	}))
 	dir, keys, log := config.Dir(t.TempDir()), record.GenerateKeys(), slog.New(slog.DiscardHandler)
-	options := ledger.Options{Site: ledger.Site{FS: disk, Dir: string(dir)}, Keys: keys}
+	options := ledger.Options{FS: disk, Dir: string(dir), Keys: keys}
 	must(errors.Join(os.Mkdir(dir.Pause(), 0o700), ledger.Create(options, "verax/test")))
 	l, err := ledger.Open(options)
 	must(err)

@@ -114,7 +114,7 @@ func (b *body) start() error {
 		return err
 	}
 	// Small logs, so that a short workload turns them over, flushes and compacts.
-	options := ledger.Options{Site: ledger.Site{FS: b.disk, Dir: string(b.dir)}, Keys: b.keys, LogBytes: 48 << 10}
+	options := ledger.Options{FS: b.disk, Dir: string(b.dir), Keys: b.keys, LogBytes: 48 << 10}
 	if b.ledger, err = ledger.Open(options); err != nil {
 		return err
 	}

@@ -170,7 +170,7 @@ func TestOnlyFinishedToolCallsAreServed(t *testing.T) {
 		fmt.Fprintf(w, `{"id":%s,"result":{"resultType":"input_required","requestState":"x"}}`, m.ID)
 	})
 	for modern, status := range map[bool]int{false: http.StatusOK, true: http.StatusNotFound} {
-		for _, method := range strings.Fields("resources/list resources/read prompts/get logging/setLevel completion/complete tasks/get subscriptions/listen") {
+		for method := range strings.FieldsSeq("resources/list resources/read prompts/get logging/setLevel completion/complete tasks/get subscriptions/listen") {
 			agent, request := g.speak(modern, method, `"a":1`)
 			if answer := agent.Post(request).Expect(status); !strings.Contains(answer.Body, `"code":-32601`) {
 				t.Errorf("%s: %s", method, answer)

@@ -49,7 +49,7 @@ func TestTokenWithNoIDIsRevokedByItsHash(t *testing.T) {
 	agent := g.body.Client(token)
 	agent.Call("web.echo", `{}`).Allowed()
 
-	signedPart := token[:strings.LastIndexByte(token, '.')]
+	signedPart, _, _ := strings.CutLast(token, ".")
 	g.state.Run("revoke", fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(signedPart)))).Expect(0)
 	agent.Call("web.echo", `{}`).Expect(http.StatusUnauthorized)
 	g.body.Client(bystander).Call("web.echo", `{}`).Allowed()

@@ -82,7 +82,7 @@ func (s *body) push(sequence int64) error {
 	size, now := sequence*entriesPerBeat, time.Now().UnixMilli()
 	root, rootErr := tlog.TreeHash(size, s.history)
 	beat := checkpoint.Heartbeat{
-		Head: checkpoint.Head{Origin: s.origin, Size: size, Root: root}, Sequence: sequence, AtMs: now, PeriodMs: period.Milliseconds(),
+		Origin: s.origin, Size: size, Root: root, Sequence: sequence, AtMs: now, PeriodMs: period.Milliseconds(),
 		Policy: fmt.Sprintf("%x", sha256.Sum256(nil)), WatchdogSeenAtMs: now,
 	}
 	note, noteErr := beat.Head.Sign(s.key)
@@ -108,7 +108,7 @@ func (s *body) prove(size int64, note []byte) int {
 	}
 	code, text := s.post("/add-checkpoint", "text/plain; charset=utf-8", fmt.Appendf(request, "\n%s", note))
 	if code == http.StatusOK {
-		s.cosigned, s.checkpoint = size, append(note, text...)
+		s.cosigned, s.checkpoint = size, fmt.Appendf(nil, "%s%s", note, text)
 	} else if held, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && held != s.cosigned {
 		s.cosigned = held
 		return s.prove(size, note)

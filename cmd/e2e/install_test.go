@@ -43,7 +43,7 @@ func bootMachine(t *testing.T, deb string) machine {
 			unmet(t, "this machine cannot boot a container: %s", container.Stderr())
 		}
 		children, _ := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", container.PID()))
-		for _, pid := range strings.Fields(string(children)) {
+		for pid := range strings.FieldsSeq(string(children)) {
 			// Only the container has this file, so no script can land on the host.
 			if _, err := os.Stat("/proc/" + pid + "/root/root/verax.deb"); err == nil {
 				m.init = pid
@@ -96,7 +96,7 @@ func testInstall(t *testing.T, deb string) {
 	// unreadable finds the files as root, so that a wrong path cannot pass.
 	unreadable := func(t *testing.T, sh shell, patterns string) {
 		t.Helper()
-		for _, path := range strings.Fields(root.ok(t, "ls -d "+patterns)) {
+		for path := range strings.FieldsSeq(root.ok(t, "ls -d "+patterns)) {
 			sh.fails(t, "cat "+path+" >/dev/null", denied)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func TestOfferShowsArgumentsAsWrittenAndEndsWithTheKeyFacts(t *testing.T) {
 	var screen strings.Builder
 	must.Succeed(t, printVisible(&screen, offerLines(operator.Offer{
-		Hold:      operator.Hold{Caller: "agent\x1b[2J", Tool: "spend", Rule: "pay", Spend: &operator.Payment{AmountMinor: 1250, Currency: "USD", Payee: "acme"}},
+		Caller: "agent\x1b[2J", Tool: "spend", Rule: "pay", Spend: &operator.Payment{AmountMinor: 1250, Currency: "USD", Payee: "acme"},
 		RuleText:  "Payments wait.\nTool       other",
 		Arguments: `{"a":9007199254740993,"b":1.50E+2,"c":"x` + "\u202e\u200b" + `\r\\u200b"}`,
 	})...))

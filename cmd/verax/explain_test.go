@@ -38,7 +38,7 @@ func TestLogShowsWhatAControlWasAbout(t *testing.T) {
 	l, err := ledger.Open(options)
 	must.Succeed(t, err)
 	actions := map[string]record.Action{
-		hold.String(): &record.Approve{Held: record.Held{Hold: hold}},
+		hold.String(): &record.Approve{Hold: hold},
 		`no\npulse`:   &record.Halt{Reason: "no\npulse"},
 		"token=jti-1": &record.Revoke{TokenID: "jti-1"},
 		"calls=7":     &record.Throttled{Count: 7},

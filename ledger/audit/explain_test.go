@@ -56,7 +56,7 @@ func (w *writer) deniedHold(denials, gap int) ledger.Receipt {
 		}
 		w.commit(drafts...)
 	}
-	must.Succeed(w.t, w.Record(record.Body(), &record.Reject{Held: record.Held{Hold: hold.Ref, HoldHash: hold.Hash}}))
+	must.Succeed(w.t, w.Record(record.Body(), &record.Reject{Hold: hold.Ref, HoldHash: hold.Hash}))
 	return hold
 }
 

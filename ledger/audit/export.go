@@ -60,7 +60,7 @@ func Export(ctx context.Context, path string, order Order) (*Exported, error) {
 	if err := source.loss(); err != nil {
 		return nil, err
 	}
-	e := &export{Contents: bundle.Contents{WithArguments: order.WithArguments, Ref: order.Ref}}
+	e := &export{WithArguments: order.WithArguments, Ref: order.Ref}
 	if err := e.chooseHead(source); err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func Follow(ctx context.Context, path string, query Query) iter.Seq2[Line, error
 			yield(Line{}, fmt.Errorf("%s is a bundle, which never grows: there is nothing to follow", path))
 			return
 		}
-		f := follower{lister: lister{query: query, inFlight: map[string]*Call{}}}
+		f := follower{query: query, inFlight: map[string]*Call{}}
 		for ctx.Err() == nil {
 			began := time.Now()
 			source, err := Open(path)

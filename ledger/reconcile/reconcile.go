@@ -125,7 +125,7 @@ func spendsOf(authorized []audit.Spend, known lexicon, zone *time.Location) []*s
 			names = append(names, known.learn(descriptor)...)
 		}
 		slices.Sort(names)
-		spends[i] = &spend{Spend: a, party: party{names: slices.Compact(names), at: a.AtMs, day: dayOf(time.UnixMilli(a.AtMs).In(zone))}}
+		spends[i] = &spend{Spend: a, names: slices.Compact(names), at: a.AtMs, day: dayOf(time.UnixMilli(a.AtMs).In(zone))}
 	}
 	slices.SortStableFunc(spends, func(a, b *spend) int { return cmp.Compare(a.at, b.at) })
 	return spends
@@ -134,7 +134,7 @@ func spendsOf(authorized []audit.Spend, known lexicon, zone *time.Location) []*s
 func chargesOf(rows []*statement.Row, known lexicon, zone *time.Location) (charges []*charge) {
 	for _, row := range rows {
 		if row.Kind == statement.Charge {
-			charges = append(charges, &charge{Row: row, party: party{names: known.find(row.Description), at: row.At.UnixMilli(), day: rowDay(row, zone)}})
+			charges = append(charges, &charge{Row: row, names: known.find(row.Description), at: row.At.UnixMilli(), day: rowDay(row, zone)})
 		}
 	}
 	slices.SortStableFunc(charges, func(a, b *charge) int { return cmp.Compare(a.day, b.day) })

@@ -11,7 +11,6 @@ import (
 	"uuid"
 
 	"verax/ledger/audit"
-	"verax/ledger/record"
 	"verax/ledger/statement"
 )
 
@@ -25,7 +24,7 @@ var (
 func spent(payee string, minor int64, after time.Duration, descriptors ...string) audit.Spend {
 	return audit.Spend{
 		Ref: uuid.New(), Hold: uuid.New(), AtMs: start.Add(after).UnixMilli(), Descriptors: descriptors,
-		Spend: record.Spend{AmountMinor: minor, Currency: "USD", Payee: payee},
+		AmountMinor: minor, Currency: "USD", Payee: payee,
 	}
 }
 

@@ -36,7 +36,7 @@ func FuzzDecision(f *testing.F) {
 
 func FuzzEffects(f *testing.F) {
 	fuzzOneEncoding(f, ParseEffects, func(e *Effects) ([]byte, error) { return e.Payload(), nil },
-		&Effects{Place: Place{Index: 3}, Rows: []Row{{Outcome: OK, AtMs: 5}, {Outcome: NotRun}}})
+		&Effects{Index: 3, Rows: []Row{{Outcome: OK, AtMs: 5}, {Outcome: NotRun}}})
 }
 
 func FuzzControl(f *testing.F) {

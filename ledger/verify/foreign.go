@@ -16,7 +16,7 @@ func NewRecordChecker(key checkpoint.PublicKey) RecordChecker {
 
 // Check gives the decision, or nil if it cannot be decoded, and its record hash.
 func (c RecordChecker) Check(signed []byte) (*record.Decision, record.Hash, []Problem) {
-	e := &entry{Stored: record.Stored{Index: Nowhere, Signed: signed}}
+	e := &entry{Index: Nowhere, Signed: signed}
 	switch {
 	case !decode(e):
 	case e.Envelope.ContentType != record.DecisionType:

@@ -23,7 +23,7 @@ func FuzzMembers(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text []byte) {
 		got, rebuilt := map[string]json.RawMessage{}, Begin(nil)
 		for name, value := range Members(text) {
-			got[string([]rune(string(name)))], rebuilt = json.RawMessage(value), rebuilt.Add(string(name), value)
+			got[string([]rune(string(name)))], rebuilt = value, rebuilt.Add(string(name), value)
 		}
 		if err := Check(text); json.Valid(text) != (err == nil) {
 			t.Fatalf("encoding/json disagrees with %v", err)

@@ -58,7 +58,7 @@ func (s *scene) state(want fleet.State) {
 func (s *scene) beat(key checkpoint.PrivateKey, ahead time.Duration) string {
 	s.sequence++
 	at := time.Now().Add(ahead).UnixMilli()
-	beat := checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin}, Sequence: s.sequence, AtMs: at, WatchdogSeenAtMs: at}
+	beat := checkpoint.Heartbeat{Origin: origin, Sequence: s.sequence, AtMs: at, WatchdogSeenAtMs: at}
 	return string(must.Get(beat.Sign(key)))
 }
 

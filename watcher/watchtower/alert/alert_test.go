@@ -149,7 +149,7 @@ func TestAlertsAreRepeatedInBatches(t *testing.T) {
 	a, current := alertmanager{told: map[identity]told{}}, firings{}
 	for age, want := range map[time.Duration]int{0: 0, repeatEvery: maxBatch} {
 		for i := range uint64(2 * maxBatch) {
-			f := firing{identity: identity{labels: i}}
+			f := firing{labels: i}
 			current[f.identity], a.told[f.identity] = f, told{f, time.Now().Add(-age)}
 		}
 		if got := len(a.due(current)); got != want {

@@ -54,7 +54,7 @@ type scene struct {
 
 // newScene has heard three beats and cosigned "abc".
 func newScene(t *testing.T) *scene {
-	s := &scene{T: t, process: process{entries: "abc"}, key: checkpoint.GenerateKey(), now: watcher.Instant{Wall: time.Unix(1.8e9, 0)}}
+	s := &scene{T: t, entries: "abc", key: checkpoint.GenerateKey(), now: watcher.Instant{Wall: time.Unix(1.8e9, 0)}}
 	s.is(s.body.Enroll(checkpoint.VerifierKey{Name: origin, Key: s.key.Public()}, nil, s.now), nil)
 	s.live(3)
 	s.is(s.offer(), nil)

@@ -51,7 +51,7 @@ func (w *tower) add(origin, condition, policy string) {
 	now := watcher.Instant{Wall: time.Now()}
 	beat := func(body *fleet.Body, sequence int64, halt *checkpoint.Halt) {
 		now.Wall = now.Wall.Add(time.Millisecond)
-		heartbeat := checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin, Size: 1}, Sequence: sequence, AtMs: now.Wall.UnixMilli(), Policy: policy, Halt: halt}
+		heartbeat := checkpoint.Heartbeat{Origin: origin, Size: 1, Sequence: sequence, AtMs: now.Wall.UnixMilli(), Policy: policy, Halt: halt}
 		_, err := body.Hear(&heartbeat, fmt.Appendf(nil, "beat-%d", sequence), now, w.Rules)
 		must.Succeed(w.t, err)
 	}

@@ -193,7 +193,7 @@ func benchmarkBeats(b *testing.B, s Store) {
 		for range 32 {
 			body.Mute(0, "operator", watcher.Instant{})
 		}
-		body.Pulse.Last = &checkpoint.Heartbeat{Head: checkpoint.Head{Origin: origin}, Policy: tlog.Hash{}.String()}
+		body.Pulse.Last = &checkpoint.Heartbeat{Origin: origin, Policy: tlog.Hash{}.String()}
 		body.Furthest = &fleet.Beat{File: string(must.Get(body.Pulse.Last.Sign(bodyKey)))}
 		body.Checkpoint = string(must.Get(body.Pulse.Last.Head.Sign(bodyKey)))
 	})
