@@ -58,7 +58,7 @@ fuzz:
 		done; \
 	done
 
-# Takes about ten minutes, on a machine that does nothing else.
+# Takes 10 to 12 minutes, on a machine that does nothing else.
 bench:
 	go test -run '^$$' -bench . -skip Fleet -benchtime 1x -timeout 30m ./cmd/bench
 
