@@ -35,7 +35,10 @@ type exchange struct {
 	due  atomic.Pointer[time.Time] // when that is given up; the relay reads it too
 }
 
-func (x *exchange) modern() bool { return mcp.IsModernProtocol(x.version) }
+// modern includes every unknown revision, so that none passes unchecked as an old one.
+func (x *exchange) modern() bool {
+	return x.version != "" && (mcp.IsModernProtocol(x.version) || !mcp.IsValidProtocolVersion(x.version))
+}
 
 func (e *endpoint) serveMCP(w http.ResponseWriter, r *http.Request) {
 	x := &exchange{w: w, r: r, load: e.load, caller: e.authenticate(w, r), endTurn: func() {}}

@@ -199,6 +199,8 @@ func TestModernRequestsAreChecked(t *testing.T) {
 		{header: "Mcp-Param-Region", value: "us", code: "-32020"},
 		{header: "Mcp-Protocol-Version", value: "2025-11-25", code: "-32020"},
 		{header: "Mcp-Protocol-Version", value: "2099-01-01", from: "2026-07-28", to: "2099-01-01", code: "-32022"},
+		{header: "Mcp-Protocol-Version", value: "2025-11-25", from: "2026-07-28", to: "draft", code: "-32020"},
+		{header: "Mcp-Protocol-Version", from: "2026-07-28", to: "1999-01-01", code: "-32020"},
 		{header: "X", from: modernMeta, to: modernVersion, code: "-32602"},
 		{header: "X", from: modernVersion + ",", code: "-32602"},
 	}
