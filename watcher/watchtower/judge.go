@@ -27,8 +27,8 @@ type reading struct {
 	watcher.Instant
 	// listeningSince is the end of this replica's latest start or stall.
 	listeningSince watcher.Steady
-	// lag is how far the clock may have run on while this reading was being synced.
-	lag watcher.Steady
+	// lag is how long this reading took, in which the clock may have run on.
+	lag time.Duration
 }
 
 // fresh asks both of the machine's clocks: the monotonic one can sleep with the machine.
@@ -103,8 +103,8 @@ func (t *Tower) tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	lag := watcher.Steady(min(time.Since(asked), moment))
-	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady + lag, lag}
+	lag := time.Since(asked)
+	next := reading{watcher.Instant{Wall: time.Now(), Steady: steady}, steady + watcher.Steady(min(lag, moment)), lag}
 	if last := t.hearing.last.Load(); last.fresh(next.Wall) {
 		next.listeningSince = last.listeningSince
 	}
@@ -114,8 +114,8 @@ func (t *Tower) tick(ctx context.Context) error {
 
 // now spares the store a call for each beat. It errs late, since an early stamp would shorten the limit.
 func (t *Tower) now(ctx context.Context) (watcher.Instant, error) {
-	if last, wall := t.hearing.last.Load(), time.Now(); last.fresh(wall) {
-		return watcher.Instant{Wall: wall, Steady: last.Steady + last.lag + watcher.Steady(wall.Sub(last.Wall))}, nil
+	if last, wall := t.hearing.last.Load(), time.Now(); last.fresh(wall) && last.lag < moment {
+		return watcher.Instant{Wall: wall, Steady: last.Steady + watcher.Steady(last.lag+wall.Sub(last.Wall))}, nil
 	}
 	stored, err := readClock(ctx, t.store)
 	stored.Steady += watcher.Steady(store.ClockLag)

@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"verax/checkpoint/must"
 	"verax/watcher"
 	"verax/watcher/watchtower/fleet"
 	"verax/watcher/watchtower/store"
@@ -132,10 +133,29 @@ func TestASlowSyncOfTheClockDoesNotShortenTheLimit(t *testing.T) {
 	}
 }
 
+// lateAnswers is a replica's slow link to a store that it shares.
+type lateAnswers struct{ store.Store }
+
+func (l lateAnswers) Tick(ctx context.Context) (watcher.Steady, error) {
+	defer time.Sleep(4 * time.Second)
+	return l.Store.Tick(ctx)
+}
+
+func TestAReplicaOnASlowLinkDoesNotShortenTheLimit(t *testing.T) {
+	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
+		s.tower = New(lateAnswers{bodies}, s.tower.cosigner, s.tower.rules, s.tower.log)
+		must.Succeed(s, s.tower.tick(s.Context()))
+		s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
+		s.after(30*time.Second, fleet.Live)
+		s.after(store.ClockLag+time.Second/2, fleet.State(fleet.Silent))
+	})
+}
+
 func TestAStalledReplicaDoesNotShortenTheLimit(t *testing.T) {
 	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
-		bodies.syncTakes.Store(int64(700 * time.Millisecond))
-		time.Sleep(5 * time.Second)
+		time.Sleep(tickEvery / 2)
+		bodies.syncTakes.Store(int64(900 * time.Millisecond))
+		time.Sleep(4550 * time.Millisecond) // until a sync is nearly over, when the clock trails most
 		s.tower = New(bodies, s.tower.cosigner, s.tower.rules, s.tower.log) // it hears, while the first one judges
 		s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
 		bodies.syncTakes.Store(0)
