@@ -184,12 +184,12 @@ func BenchmarkCallsWhileWatched(b *testing.B) {
 // runWatched counts the body's CPU until all three watchers have caught up.
 func (g *gateway) runWatched(b *testing.B) run {
 	l := g.load(64, smallBytes)
-	began, cpu := time.Now(), cpuOf(b, l.pid)
+	cpu := cpuOf(b, l.pid)
 	r := g.run(b, l)
-	entries := g.Status().Entries
+	ended, entries := time.Now(), g.Status().Entries
 	rig.WaitFor(b, "the three watchers", func() bool {
 		beat, by := g.AwaitBeat(), g.Status().Cosigned // once a beat, since asking costs the body CPU
-		return beat.WatchdogSeenAtMs > began.UnixMilli() && len(by) == 2 && min(by[0].Entries, by[1].Entries) >= entries
+		return beat.WatchdogSeenAtMs > ended.UnixMilli() && len(by) == 2 && min(by[0].Entries, by[1].Entries) >= entries
 	})
 	r.cpu = (cpuOf(b, l.pid) - cpu) / time.Duration(r.calls)
 	return r
