@@ -52,7 +52,7 @@ func TestAStockWitnessCosignsOurCheckpoints(t *testing.T) {
 	socket, fingerprint := serveSSHAgent(t)
 	witness := rig.Start(t, exec.Command(installed(t, "litewitness"),
 		"-name", "witness.example", "-db", db, "-listen", address, "-ssh-agent", socket, "-key", fingerprint))
-	key := witness.Await(`vkey="?([^"\s]+)"?\n`)[1]
+	key := witness.Await(`vkeys="?([^"\s]+)"?\n`)[1]
 	witness.AwaitURL("http://" + address + "/")
 	state.SetWatchers(rig.Watcher{URL: "http://" + address, Key: key})
 	state.Run("verify", "--watcher-key", key).Expect(1)
