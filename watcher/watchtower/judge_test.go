@@ -155,7 +155,7 @@ func TestAStalledReplicaDoesNotShortenTheLimit(t *testing.T) {
 	judged(t, func(s *scene, bodies *flakyStore, _ func()) {
 		time.Sleep(tickEvery / 2)
 		bodies.syncTakes.Store(int64(900 * time.Millisecond))
-		time.Sleep(4550 * time.Millisecond) // until a sync is nearly over, when the clock trails most
+		time.Sleep(4550 * time.Millisecond)                                 // until a sync is nearly over, when the clock trails most
 		s.tower = New(bodies, s.tower.cosigner, s.tower.rules, s.tower.log) // it hears, while the first one judges
 		s.post("/heartbeat", s.beat(s.key, 0), http.StatusOK)
 		bodies.syncTakes.Store(0)
